@@ -11,12 +11,14 @@ from imsetlp.base.limits import GIB, Budget
 from imsetlp.scores.groups import Group
 from imsetlp.scores.scorer import Scorer
 from imsetlp.scores.spec import ScoreSpec
-from imsetlp.scores.sweep import Sweep
+from imsetlp.scores.sweeps import new_sweep
 
 # Rows of a layer are numbered with 32 bits.
 MAX_SETS = 2**31 - 1
 # All parent sets among this many variables take a moment, and show how soon the bounds bite.
 PROBE_VARIABLES = 13
+# Four numbers, of which one at a time is copied into place.
+DEEP_SET_BYTES = 40
 
 
 def family_bytes(parents: int) -> int:
@@ -26,6 +28,8 @@ def family_bytes(parents: int) -> int:
 
 def set_bytes(group: Group, size: int, last: bool) -> int:
     """A set has members, faces and a summary. Below the last layer it has a row of each table."""
+    if group.deep:
+        return DEEP_SET_BYTES
     tables = 0 if last else 8 * len(group.children) + 4 * group.optional.shape[1] + 64
     return 8 * size + 56 + tables
 
@@ -95,10 +99,10 @@ def probe(
     small = replace(
         group, children=sample, room=room, optional=optional, protected=group.protected[rows]
     )
-    sweep, shares = Sweep(small, scorer, edge_penalty, prune=True), []
+    sweep, shares = new_sweep(small, scorer, edge_penalty, True, lambda size, sets: None), []
     while not sweep.finished and not budget.exhausted:
         shares.append(len(sweep.layer.sets) / comb(len(sample), sweep.size))
         yield shares
         sweep.score(scorer, budget, lambda families, share: None)
         if not sweep.finished:
-            sweep.grow(scorer, budget, lambda sets: None)
+            sweep.grow(scorer, budget)

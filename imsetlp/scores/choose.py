@@ -17,15 +17,22 @@ SHARE_OF_MEMORY_FOR_SCORERS = 0.25
 BYTES_PER_TABLE_CELL = 24
 
 
-def cached_scorers(table: Table, spec: ScoreSpec, memory: int) -> Callable[[int | None], Scorer]:
+def cached_scorers(
+    table: Table, spec: ScoreSpec, memory: int, deep: bool = False
+) -> Callable[[int | None], Scorer]:
     """Return `make_scorer` for one table, which keeps as many scorers as suit the memory."""
     scorer_bytes = BYTES_PER_TABLE_CELL * table.length * len(table.columns)
     cached = max(1, int(SHARE_OF_MEMORY_FOR_SCORERS * memory / scorer_bytes))
-    return lru_cache(cached)(partial(make_scorer, table, spec))
+    return lru_cache(cached)(partial(make_scorer, table, spec, deep=deep))
 
 
-def make_scorer(table: Table, spec: ScoreSpec, child: int | None = None) -> Scorer:
-    """Return the scorer for the rows in which `child` was observed, or else for all rows."""
+def make_scorer(
+    table: Table, spec: ScoreSpec, child: int | None = None, deep: bool = False
+) -> Scorer:
+    """Return the scorer for the rows in which `child` was observed, or else for all rows.
+
+    With `deep`, it counts in the order that suits a `DeepSweep`.
+    """
     check_fit(table, spec)
     if callable(spec.score):
         return CustomScorer(spec.score, table.variables)
@@ -41,7 +48,7 @@ def make_scorer(table: Table, spec: ScoreSpec, child: int | None = None) -> Scor
         return Glm(table, cost)
     if len(factors) < len(table.columns):
         return ConditionalGaussian(table, cost)
-    counter = Counter(factors, table.rows, table.weights)
+    counter = Counter(factors, table.rows, table.weights, deep)
     match spec.score:
         case "bdeu":
             return dirichlet.Bdeu(counter, spec.ess)

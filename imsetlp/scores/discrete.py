@@ -97,18 +97,29 @@ class PenalisedLikelihood(CountScorer, SetScorer):
         return self.best_fits(thorough)[children] - penalties
 
     def parent_bounds(self, sets: Ints, scores: Floats, thorough: bool) -> tuple[Floats, Floats]:
-        """Return each parent set's penalty for each free level of a child, and the number of
-        free levels from which one of its last members cannot earn its penalty.
+        """Return each parent set's penalty for each free level of a child, and `futile_freedoms`.
 
-        `scores` are those of the last members, each given the rest. A parent Y adds at most
-        N·H(Y | the rest) - N·H(Y | all others) to the log-likelihood, in supersets too, while
-        its penalty only grows (after de Campos, Scanagatta, Corani and Zaffalon, 2018).
+        `scores` are those of the last members, each given the rest.
         """
         costs, members = self.cost * self.cells(sets), sets[:, -scores.shape[1] :]
-        steps = costs[:, None] * (1 - 1 / self.arities)[members]
-        gains = self.best_fits(thorough)[members] - (scores + steps)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return costs, np.where(gains <= self.noise, 0, gains / steps).min(axis=1)
+        shortfalls = self.best_fits(thorough)[members] - scores
+        return costs, futile_freedoms(costs, self.arities[members], shortfalls, self.noise)
+
+
+def futile_freedoms(
+    costs: Floats, arities: Ints | Floats, shortfalls: Floats, noise: float
+) -> Floats:
+    """Return the number of a child's free levels from which a parent cannot earn its penalty.
+
+    Row i is a parent set with penalty `costs[i]` for each free level. A shortfall is a member's
+    best fit less its score given the rest. A parent Y adds at most N·H(Y | the rest) -
+    N·H(Y | all others) to the log-likelihood, in supersets too, while its penalty only grows
+    (after de Campos, Scanagatta, Corani and Zaffalon, 2018).
+    """
+    steps = costs[:, None] * (1 - 1 / arities)
+    gains = shortfalls - steps
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(np.where(gains <= noise, 0, gains / steps).min(axis=1))
 
 
 class QuotientNml(CountScorer, SetScorer):

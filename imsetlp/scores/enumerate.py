@@ -18,7 +18,7 @@ from imsetlp.scores.local_scores import LocalScores, assemble
 from imsetlp.scores.rules import ParentRules
 from imsetlp.scores.single import score_family
 from imsetlp.scores.spec import ScoreSpec, check_fit, provenance_of
-from imsetlp.scores.sweep import Sweep
+from imsetlp.scores.sweeps import AnySweep, new_sweep, with_depth
 
 # After a stop, sorting more families than this would take over half a second.
 MAX_FAMILIES_AFTER_STOP = 1_500_000
@@ -41,7 +41,8 @@ def score_families(
     variable's smallest admissible family. `pace` hears how many seconds each size may take.
     """
     check_fit(table, spec)
-    run = _Run(table, spec, group_children(table, spec, rules), budget, prune)
+    groups = group_children(table, spec, rules)
+    run = _Run(table, spec, with_depth(table, spec, groups) if prune else groups, budget, prune)
     if not budget.exhausted:
         run.check_capacity()
     run.score(pace)
@@ -69,8 +70,8 @@ class _Run:
     ) -> None:
         self.table, self.spec, self.groups, self.budget = table, spec, groups, budget
         self.prune, self.available = prune, budget.bytes_left()
-        self.scorer = cached_scorers(table, spec, self.available)
-        self.sweeps: list[Sweep] = []
+        self.scorer = cached_scorers(table, spec, self.available, any(one.deep for one in groups))
+        self.sweeps: list[AnySweep] = []
         self.parts: list[Batch] = []
         self._kept_bytes, self._done = 0, 0.0
 
@@ -95,8 +96,10 @@ class _Run:
             if group.rows_of is not None and self.budget.exhausted:
                 self.parts.append(self._smallest_families(group))
             else:
-                scorer = self.scorer(group.rows_of)
-                self.sweeps.append(Sweep(group, scorer, self.spec.edge_penalty, self.prune))
+                scorer, reserve = self.scorer(group.rows_of), partial(self._reserve, group)
+                self.sweeps.append(
+                    new_sweep(group, scorer, self.spec.edge_penalty, self.prune, reserve)
+                )
                 self._score_size(self.sweeps[-1], self.budget)
                 if not self.sweeps[-1].sizes_scored:  # the smallest families are owed regardless
                     self._score_size(self.sweeps[-1], Budget(Limits(threads=1)))
@@ -105,7 +108,7 @@ class _Run:
             for sweep in self.sweeps:
                 if not sweep.finished and not self.budget.exhausted:
                     scorer = self.scorer(sweep.group.rows_of)
-                    sweep.grow(scorer, self.budget, partial(self._reserve, sweep))
+                    sweep.grow(scorer, self.budget)
                     if pace and not sweep.finished and not self.budget.exhausted:
                         pace(sweep.expected_seconds(scorer, self.budget), self.budget)
                 if not sweep.finished and not self.budget.exhausted:
@@ -138,7 +141,7 @@ class _Run:
         values = [score_family(self.table, self.spec, child, parents) for child in group.children]
         return Batch(group.children, np.tile(group.required, (len(values), 1)), np.array(values))
 
-    def _score_size(self, sweep: Sweep, budget: Budget) -> None:
+    def _score_size(self, sweep: AnySweep, budget: Budget) -> None:
         def found(families: Batch, share: float) -> None:
             self._kept_bytes += len(families.values) * capacity.family_bytes(
                 families.parents.shape[1]
@@ -151,12 +154,12 @@ class _Run:
 
         self.parts += sweep.score(self.scorer(sweep.group.rows_of), budget, found)
 
-    def _reserve(self, sweep: Sweep, sets: int) -> None:
-        last = sweep.size + 1 == sweep.group.room.max()
-        needed = sets * capacity.set_bytes(sweep.group, sweep.size + 1, last)
+    def _reserve(self, group: Group, size: int, sets: int) -> None:
+        last = size + 1 == group.room.max()
+        needed = sets * capacity.set_bytes(group, size + 1, last)
         if needed > self.available // 100 and (
             sets > capacity.MAX_SETS or needed > self.budget.bytes_left()
         ):
-            fits_as_last = sets * capacity.set_bytes(sweep.group, sweep.size + 1, True)
+            fits_as_last = sets * capacity.set_bytes(group, size + 1, True)
             extra = sets <= capacity.MAX_SETS and fits_as_last < self.budget.bytes_left()
-            raise capacity.TooManyFamilies(self.available, sweep.size + extra)
+            raise capacity.TooManyFamilies(self.available, size + extra)

@@ -17,6 +17,7 @@ class Group:
     """Child `children[i]` has the `required` parents, and at most `room[i]` of `optional[i]`.
 
     `rows_of` is a variable that was set in the same rows as these children, if there are any.
+    A `deep` group is scored by a `DeepSweep`.
     """
 
     children: Ints
@@ -25,6 +26,7 @@ class Group:
     optional: Bools
     protected: Bools
     rows_of: int | None
+    deep: bool = False
 
 
 def group_children(table: Table, spec: ScoreSpec, rules: ParentRules) -> list[Group]:

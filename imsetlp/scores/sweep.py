@@ -5,6 +5,7 @@ a bound closes is not scored, and neither is any superset: only open families gr
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -34,12 +35,18 @@ SIZES_FOR_THOROUGH_BOUNDS = 5
 MIN_FAMILIES_FOR_BOUNDS = 500
 LEAST_TIMED_SECONDS = 0.2  # a shorter time is mostly set-up
 
+# Hears the size being scored, and how many sets the next size is about to hold. It may refuse them.
+Reserve = Callable[[int, int], None]
+
 
 class Sweep:
     """Call `score`, then `grow`, until `finished`. `size` counts the optional parents."""
 
-    def __init__(self, group: Group, scorer: Scorer, edge_penalty: float, prune: bool) -> None:
+    def __init__(
+        self, group: Group, scorer: Scorer, edge_penalty: float, prune: bool, reserve: Reserve
+    ) -> None:
         self.group, self.edge_penalty, self.prune = group, edge_penalty, prune
+        self._reserve = reserve
         is_child = np.zeros(len(scorer.order), bool)
         is_child[group.children] = True
         is_other = group.optional.any(axis=0) & ~is_child
@@ -93,9 +100,10 @@ class Sweep:
         sets = Extensions(self.layer, len(self._variables), scorer, budget).total
         return sets * (self._pace or scorer.seconds_per_set / budget.threads)
 
-    def grow(self, scorer: Scorer, budget: Budget, reserve: Callable[[int], None]) -> None:
-        """Move on to the next size, unless the budget ends. `reserve` may refuse so many sets."""
+    def grow(self, scorer: Scorer, budget: Budget) -> None:
+        """Move on to the next size, unless the budget ends."""
         extensions = Extensions(self.layer, len(self._variables), scorer, budget)
+        reserve = partial(self._reserve, self.size)
         if (grown := next_layer(extensions, self._best, self._roles, reserve)) is None:
             return
         layer, unknown = grown

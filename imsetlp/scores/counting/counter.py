@@ -53,12 +53,16 @@ class Counter:
     """Safe to share among threads. Subsets are cheapest sorted, with their members in `order`."""
 
     def __init__(
-        self, columns: Sequence[DiscreteColumn], rows: int, weights: Ints | None = None
+        self,
+        columns: Sequence[DiscreteColumn],
+        rows: int,
+        weights: Ints | None = None,
+        deep: bool = False,
     ) -> None:
         self.rows = rows
         self._data = distinct_rows(columns, weights)
         self.arities, self.distinct = self._data.arities, len(self._data.weights)
-        self.order = counting_order(self._data)
+        self.order = counting_order(self._data, deep)
         self._ranks = np.argsort(self.order)
         self._idle_spaces: list[Space] = []
 

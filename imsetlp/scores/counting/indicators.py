@@ -16,6 +16,8 @@ MIN_ROWS_OF_A_WEIGHT = 2048
 # Rows weigh 2 to one of these powers, or 1. More powers would mean more part-empty words.
 WEIGHT_SHIFTS = (12, 9, 6, 4, 2)
 NO_INDICATORS = -1
+# Few deep sets hold a variable with this many times the usual levels, so its bits would lie idle.
+WIDE = 1.5
 
 
 class Indicators(NamedTuple):
@@ -32,11 +34,18 @@ class Indicators(NamedTuple):
     merged_share: float  # the distinct rows, which refinement would count, over these rows
 
 
-def counting_order(distinct: Rows) -> Ints:
-    """Put first the variables that are cheap to split rows by, and dear to count as bits."""
+def counting_order(distinct: Rows, deep: bool) -> Ints:
+    """Put first the variables that are cheap to split rows by, and dear to count as bits.
+
+    `deep` sets have many members but few cells. Most of them hold the variables with the fewest
+    levels, so with those early the runs of sets that begin alike are long.
+    """
     arities = distinct.arities
     unusual = 1 - _frequencies(distinct).max(axis=1) / distinct.weights.sum()
-    return np.lexsort((unusual / np.maximum(arities - 1, 1), arities <= MAX_ARITY))
+    unusual /= np.maximum(arities - 1, 1)
+    if deep:
+        return np.lexsort((-unusual, arities, arities < min(WIDE * np.median(arities), MAX_ARITY)))
+    return np.lexsort((unusual, arities <= MAX_ARITY))
 
 
 def make_indicators(distinct: Rows, order: Ints) -> Indicators:

@@ -1,41 +1,15 @@
 """Most orders differ only in ways that change no family. This finds the few moves that matter."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from imsetlp.base.arrays import Ints
 from imsetlp.native.bits import lowest_bit
 from imsetlp.native.kernels import kernel
+from imsetlp.scores.blockers import CHUNK, Blockers
 from imsetlp.scores.families import NO_PARENT, Families
 
-CHUNK = 4
 # A variable's role in a state. It is hopeless if placing it next cannot beat the best network.
 PLACED, HOPELESS, PROMISING, TRIED, TAKEN = range(5)
-
-
-class Blockers(NamedTuple):
-    """Families as bits, each variable's from word `word_starts[v]` on.
-
-    `table[c, s]` marks the families with a parent among the subset s of chunk c of the variables.
-    """
-
-    word_starts: Ints
-    table: Ints
-
-    @classmethod
-    def of(cls, problem: Families) -> "Blockers":
-        # Each variable gets at least one spare bit, which ends the scan for a free family.
-        word_starts = np.append(0, np.cumsum(np.diff(problem.starts) // 64 + 1))
-        chunks = -(-problem.n // CHUNK)
-        holds = np.zeros((chunks * CHUNK + 1, word_starts[-1] * 64), bool)
-        shift = (64 * word_starts - problem.starts)[problem.children]
-        holds[problem.parents, (np.arange(len(shift)) + shift)[:, None]] = True
-        words = np.packbits(holds[:-1], axis=1, bitorder="little").view("<i8")
-        table = np.zeros((chunks, 2**CHUNK, word_starts[-1]), np.int64)
-        for bit in range(CHUNK):
-            table[:, 1 << bit : 2 << bit] = table[:, : 1 << bit] | words[bit::CHUNK, None]
-        return cls(word_starts, table)
 
 
 @kernel

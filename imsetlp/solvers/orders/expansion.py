@@ -7,15 +7,9 @@ import numpy as np
 from imsetlp.base.arrays import Flag, Floats, Ints
 from imsetlp.native.bits import lowest_bit, word_count
 from imsetlp.native.kernels import is_raised, kernel
+from imsetlp.scores.blockers import CHUNK, Blockers
 from imsetlp.scores.families import Families
-from imsetlp.solvers.orders.clusters import (
-    CHUNK,
-    HOPELESS,
-    PLACED,
-    PROMISING,
-    Blockers,
-    narrow_to_cluster,
-)
+from imsetlp.solvers.orders.clusters import HOPELESS, PLACED, PROMISING, narrow_to_cluster
 from imsetlp.solvers.orders.estimate import Estimate
 
 

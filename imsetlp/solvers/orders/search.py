@@ -10,10 +10,10 @@ from collections.abc import Generator, Iterator
 import numpy as np
 
 from imsetlp.base.limits import Budget
+from imsetlp.scores.blockers import Blockers
 from imsetlp.scores.families import Families
 from imsetlp.solvers import effort
 from imsetlp.solvers.bounds.dual import Dual
-from imsetlp.solvers.orders.clusters import Blockers
 from imsetlp.solvers.orders.estimate import Estimate, build_estimate
 from imsetlp.solvers.orders.expansion import Layer, Successors, expand
 from imsetlp.solvers.orders.placement import best_for_order
