@@ -114,7 +114,8 @@ class Firmness:
         position = {name: v for v, name in enumerate(scores.variables)}
         graph = result.essential_graph
         edges = [(position[a], position[b]) for a, b in (*graph.directed, *graph.undirected)]
-        search = holding_edges(partial(self.plan.search, options=Options(duals={})), required)
+        options = Options(duals={}, correlations=lambda: self.problem.correlations)
+        search = holding_edges(partial(self.plan.search, options=options), required)
         margins = edge_margins(search, scores, best, edges, required, self.budget)
         if any(margin.loss < margin.at_most for margin in margins):
             result = replace(result, status="stopped")

@@ -42,5 +42,10 @@ class LongRun(ExitStack):
 
     def search(self, scores: LocalScores, budget: Budget, *, start: Ints | None) -> Solution:
         resume = self._checkpoint.state_for(scores) if self._checkpoint else None
-        options = Options(gap=self.plan.gap, resume=resume, watchers=self._watchers)
+        options = Options(
+            gap=self.plan.gap,
+            resume=resume,
+            watchers=self._watchers,
+            correlations=lambda: self.problem.correlations,
+        )
         return self.plan.search(scores, budget, start=start, options=options)

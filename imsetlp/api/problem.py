@@ -2,12 +2,14 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from imsetlp.api.options.shared import DEFAULT_MAX_PARENTS
 from imsetlp.api.request import Request
+from imsetlp.base.arrays import Floats
 from imsetlp.base.errors import ImsetlpError, warn
 from imsetlp.base.limits import Budget
 from imsetlp.base.version import VERSION
@@ -51,6 +53,15 @@ class Problem:
         """The rules without the arcs that the score's own model bars."""
         assert self.table is not None
         return replace(self.rules, allowed=self.rules.allowed & ~barred_arcs(self.table, self.spec))
+
+    @cached_property
+    def correlations(self) -> Floats | None:
+        """Those of a table whose columns are all continuous."""
+        if self.table is None or self.table.is_discrete.any():
+            return None
+        from imsetlp.scores.gaussian import Scatter
+
+        return Scatter(self.table).correlations
 
     def within_rows(self) -> "Problem":
         """With nearly as many parents as rows, a Gaussian likelihood has no maximum."""

@@ -130,3 +130,33 @@ def raise_to_sum(types: Any, out: Any, i: Any, a: Any, j: Any, b: Any, k: Any) -
         return context.get_dummy_value()
 
     return types.void(out, types.int64, a, types.int64, b, types.int64), generate
+
+
+@intrinsic
+def subtract_products(types: Any, row: Any, count: Any, a: Any, i: Any, b: Any, j: Any) -> Any:
+    """Take `row` as vectors of `LANES`. Set vector `count` to the one at a[i], less each earlier
+    vector times its counterpart from b[j] on.
+
+    The arrays are contiguous float64, and the indices flat.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        from llvmlite import ir
+        from numba.core import cgutils
+
+        vector = ir.VectorType(ir.DoubleType(), LANES)
+        row, a, b = (_data(context, builder, signature, arguments, at) for at in (0, 2, 4))
+        _, count, _, i, _, j = arguments
+
+        def load(data: Any, index: Any) -> Any:
+            return builder.load(_vector_at(builder, data, index, vector), align=8, typ=vector)
+
+        total = cgutils.alloca_once_value(builder, load(a, i))
+        with cgutils.for_range(builder, count) as loop:
+            at = builder.mul(loop.index, count.type(LANES))
+            product = builder.fmul(load(row, at), load(b, builder.add(j, at)))
+            builder.store(builder.fsub(builder.load(total), product), total)
+        end = builder.mul(count, count.type(LANES))
+        builder.store(builder.load(total), _vector_at(builder, row, end, vector), align=8)
+
+    return types.void(row, types.int64, a, types.int64, b, types.int64), generate

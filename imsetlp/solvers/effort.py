@@ -25,12 +25,30 @@ def ascent_round(sweeps: int, entries: int, candidates: int, cut_bytes: int) -> 
     return 300 + 0.002 * sweeps * entries + 0.01 * candidates + 0.01 * cut_bytes
 
 
+def newton_round(entries: int) -> float:
+    return 600 + 0.005 * entries
+
+
+def newton_step(products: int, rows: int, passes: int) -> float:
+    return 100 + 0.00006 * products + (0.002 + 0.00008 * passes) * rows**2
+
+
 def cycle_search(n: int) -> float:
     return 10 + n
 
 
 def tabu_search(families_visited: int) -> float:
     return 30 + 0.02 * families_visited
+
+
+def refit(n: int, families: int) -> float:
+    """One step of the search for entropy cuts."""
+    return 50 + 0.07 * families + 0.0004 * n**3
+
+
+def informations(entries: int) -> float:
+    """Computing so many entries of entropy cuts."""
+    return 0.02 * entries
 
 
 def lp_size(entries: int, rows: int) -> int:
@@ -73,6 +91,11 @@ def beam_state(n: int, cut_members: int, blocker_words: int) -> float:
 
 def beam_step(expanded: int, per_state: float, added: int) -> float:
     return 40 + expanded * per_state + 0.05 * added
+
+
+def determinants(count: int, size: int) -> float:
+    """So many times a vector of determinants."""
+    return 10 + count * (0.2 + 0.002 * size**2 + 0.0001 * size**3)
 
 
 def ranking(families: int) -> float:

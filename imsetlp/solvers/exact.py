@@ -1,12 +1,12 @@
 """The proved best network: split the problem, and let the searches take turns on each part."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from imsetlp.base.arrays import Ints
+from imsetlp.base.arrays import Floats, Ints
 from imsetlp.base.limits import Budget
 from imsetlp.scores.families import Families
 from imsetlp.scores.local_scores import NO_PARENT, LocalScores
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 SMALL_PART = 17
 # Up to here it takes less time than looking for parts.
 TINY_PROBLEM = 12
+# An entropy cut holds a matrix, and each step of the search for one inverts it.
+MOST_FOR_ENTROPIES = 200
 # After this much work, a gap that the last half of it has not cut by a third will hardly close.
 TRIAL_WORK, STUBBORN = 1e7, 2 / 3
 
@@ -45,6 +47,7 @@ class Options(NamedTuple):
     """A search ends early once its bound falls to `cutoff`, or to within `gap` of its network.
 
     `resume` is the `state` of an earlier one. Searches of similar scores share their `duals`.
+    `correlations` gives those of a continuous table, for entropy cuts, if some part needs a search.
     """
 
     cutoff: float = -math.inf
@@ -52,6 +55,7 @@ class Options(NamedTuple):
     resume: Sequence[PartState] | None = None
     watchers: Sequence[Watcher] = ()
     duals: Duals | None = None
+    correlations: Callable[[], Floats | None] = lambda: None
 
 
 def find_best(
@@ -65,7 +69,7 @@ def find_best(
 
     `start` is a network to begin from.
     """
-    search = ExactSearch(scores, budget, method, start, options.resume)
+    search = ExactSearch(scores, budget, method, start, options)
     if options.duals:
         search.borrow(options.duals)
     reason, trial, earlier_gap = None, TRIAL_WORK / 2, math.inf
@@ -95,8 +99,9 @@ class ExactSearch:
         budget: Budget,
         method: str = "auto",
         start: Ints | None = None,
-        resume: Sequence[PartState] | None = None,
+        options: Options = Options(),
     ) -> None:
+        resume = options.resume
         self._scores, self._budget, self._method = scores, budget, method
         self.parts, self._ceiling = _parts(scores, method)
         self._first_work = effort.splitting(len(scores)) + sum(
@@ -111,7 +116,8 @@ class ExactSearch:
         self._portfolios: dict[int, Portfolio] = {}
         for index, (part, standing) in enumerate(zip(self.parts, self._standings, strict=True)):
             if not standing.closed:
-                self._portfolios[index] = Portfolio(part, standing, budget, method)
+                correlations = _correlations(part, scores, options)
+                self._portfolios[index] = Portfolio(part, standing, budget, method, correlations)
                 if resume is not None:
                     self._portfolios[index].resume(resume[index])
 
@@ -222,6 +228,13 @@ def _begin(part: Families, standing: Standing, method: str) -> None:
 def _order_within(part: Families, scores: LocalScores, choice: Ints) -> Ints:
     position = {name: place for place, name in enumerate(scores.dag(choice).topological_order())}
     return np.argsort([position[scores.variables[member]] for member in _members(part, scores)])
+
+
+def _correlations(part: Families, scores: LocalScores, options: Options) -> Floats | None:
+    if part.n > MOST_FOR_ENTROPIES or (correlations := options.correlations()) is None:
+        return None
+    members = _members(part, scores)
+    return correlations[np.ix_(members, members)]
 
 
 def _members(part: Families, scores: LocalScores) -> Ints:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from imsetlp.base.arrays import Floats
 from imsetlp.base.limits import Budget
 from imsetlp.scores.families import Families
 from imsetlp.solvers.bounds.ascent import Ascent
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 ORDERS_START, CUTS_START = 9, {"auto": 24, "cuts": 16}
 # (least, extra): a search's share is its least, plus the extra for each whole gap that it closes.
 POLISHING_SHARE, ASCENT_SHARE, TREE_SHARE = 0.2, (0.1, 2.0), (1.0, 6.0)
+MOST_ASCENT_SHARE = 1.0
 # The order search's share is relative to all the others' together, and grows with the square.
 ORDERS_SHARE = (0.06, 4.0)
 # What is left of a share while another search holds a better bound.
@@ -31,10 +33,18 @@ BEHIND = 0.3
 class Portfolio:
     """Runs the searches that `method` allows on one part, until `standing` closes."""
 
-    def __init__(self, problem: Families, standing: Standing, budget: Budget, method: str) -> None:
+    def __init__(
+        self,
+        problem: Families,
+        standing: Standing,
+        budget: Budget,
+        method: str,
+        correlations: Floats | None = None,
+    ) -> None:
         self.problem, self.standing, self._budget, self._method = problem, standing, budget, method
         self._polisher = Polisher(problem, replace(standing), budget)
-        self._ascent = Ascent(problem, replace(standing))
+        self._ascent = Ascent(problem, replace(standing), correlations)
+        self._correlations = correlations
         self._orders = OrderSearch(problem, replace(standing), budget)
         self.tree: Tree | None = None
         self._tree_round = 0
@@ -111,7 +121,14 @@ class Portfolio:
         from imsetlp.solvers.cuts.tree import Tree
 
         self._allowance.pop(self.tree, None)
-        self.tree = Tree(self.problem, replace(self.standing), self._budget, self.dual, nodes)
+        self.tree = Tree(
+            self.problem,
+            replace(self.standing),
+            self._budget,
+            self.dual,
+            nodes,
+            correlations=self._correlations,
+        )
         self._tree_round = len(self._ascent.bounds)
 
     def _needs_new_tree(self) -> bool:
@@ -131,7 +148,7 @@ class Portfolio:
         shares[self._polisher] = POLISHING_SHARE
         if not self._polisher.work:
             return shares
-        shares[ascent] = min(1.0, _share(ASCENT_SHARE, ascent.pace))
+        shares[ascent] = min(MOST_ASCENT_SHARE, _share(ASCENT_SHARE, ascent.pace))
         if self.dual is not ascent.best:
             shares[ascent] *= BEHIND
         if tree and not tree.finished:

@@ -1,23 +1,25 @@
-"""Good multipliers without an LP solver: coordinate ascent on a smoothed dual.
+"""Good multipliers without an LP solver: ascent on a smoothed dual.
 
 Each variable picks its family by a softmax of the charged costs. Setting one cut's multiplier
-so that the cut is just tight rescales those weights, as in Sinkhorn's algorithm. The softmax
-point is far from any vertex, so the cuts that it violates are deep ones.
+so that the cut is just tight rescales those weights, as in Sinkhorn's algorithm. Such sweeps
+stop converging as the temperature falls, and the *cold* rounds take Newton steps instead. The
+softmax point is far from any vertex, so the cuts that it violates are deep ones.
 """
 
 import numpy as np
 
+from imsetlp.base.arrays import Floats
 from imsetlp.scores.families import Families
 from imsetlp.solvers import effort
 from imsetlp.solvers.bounds.balancing import balance
 from imsetlp.solvers.bounds.dual import Dual
+from imsetlp.solvers.bounds.newton import LEAST_SHARE, Newton
 from imsetlp.solvers.bounds.polymatroids import (
     CLUSTER,
     FANO,
     KIND,
     RANK_2,
     RANK_3,
-    Cuts,
     cut_limits,
     distinct,
     rank_tables,
@@ -41,24 +43,38 @@ FIRST_PATIENCE, ROUNDS_OF_CYCLES = 3, 2
 ROUNDS_FOR_PACE = 12
 # The kinds of cut to grow, in about the shares in which they end up with weight.
 KINDS = (CLUSTER, RANK_2, RANK_2, CLUSTER, RANK_2, RANK_3, RANK_2, FANO)
+# Cold rounds begin after this many, unless the Hessian or the rows would be too large.
+FIRST_COLD_ROUND, MOST_ROWS, MOST_ENTRIES = 14, 1500, 2e7
+# They move the temperature by at most this factor, until smoothing costs this share of the gap.
+COLD_COOLING, SMOOTHING_SHARE = 0.85, 0.25
+COLD_REACH, COLD_GRAIN, COLD_SEARCHES = 10.0, 0.03, 2
+# Only every so many price all families. The others price those within this many temperatures.
+PRICING_ROUNDS, NEAR = 4, 60.0
+ENTROPY_ROUNDS = 2
 
 
 class Ascent:
-    """Raises `standing.lower`. `best` is the best dual so far, and `point` the latest softmax."""
+    """Raises `standing.lower`. `best` is the best dual so far, and `point` the latest softmax.
 
-    def __init__(self, problem: Families, standing: Standing) -> None:
+    The data's `correlations` turn on entropy cuts.
+    """
+
+    def __init__(
+        self, problem: Families, standing: Standing, correlations: Floats | None = None
+    ) -> None:
         self.problem, self.standing = problem, standing
         self.best = self.latest = Dual.trivial(problem)
         self.point = np.zeros(problem.size)
         self.bounds: list[float] = []
-        self._cuts, self._weights = self.best.cuts, self.best.weights
-        self._leaves_at = np.zeros(problem.size)
-        self._separator, self._random = Separator(), np.random.default_rng(0)
+        self._cuts, self._entropies = self.best.cuts, self.best.entropies
+        self._leaves_at, self._near = np.zeros(problem.size), np.ones(problem.size, bool)
+        self._separator, self._random = Separator(correlations), np.random.default_rng(0)
+        self._newton = Newton()
         self._temperature = self._work = 0.0
 
     @property
     def work(self) -> float:
-        return self._work + self._separator.work
+        return self._work + self._separator.work + self._newton.work
 
     @property
     def busy(self) -> bool:
@@ -75,43 +91,71 @@ class Ascent:
     def start_from(self, dual: Dual, settled: bool = True) -> None:
         """Go on from given weights. `settled` ones took a long search on these same costs."""
         self.best = self.latest = dual
-        self._cuts, self._weights = dual.cuts, dual.weights
+        self._cuts, self._entropies = dual.cuts, dual.entropies
         self.bounds = [dual.bound] * ROUNDS_FOR_PACE if settled else []
         self.standing.raise_lower(dual.bound)
 
     def step(self) -> None:
-        """Balance the cuts in hand, price all families, and look for more cuts."""
-        problem, standing, rounds = self.problem, self.standing, len(self.bounds)
-        # A round that lost ground warms the next one up.
-        gap = min(standing.cost - self.latest.bound, 2 * (standing.cost - self.best.bound))
-        temperature = WARMTH * gap / problem.n / (1 + rounds / HALF_WARMTH_ROUND)
-        temperature = self._temperature = max(temperature, FASTEST_COOLING * self._temperature)
-        scaled = self.latest.reduced / temperature
-        self._leaves_at[scaled < REACH] = rounds + min(STAY, 1 + rounds // 4)
-        taking_part = self._leaves_at > rounds
+        """Balance the cuts in hand, price the families, and look for more cuts."""
+        problem, latest, rounds = self.problem, self.latest, len(self.bounds)
+        cuts, entropies = self._cuts, self._entropies
+        cold = rounds >= FIRST_COLD_ROUND and len(cuts) <= MOST_ROWS and bool(self.point.any())
+        temperature = self._temperature = self._next_temperature(cold)
+        scaled = latest.reduced / temperature
+        self._leaves_at[scaled < (COLD_REACH if cold else REACH)] = rounds + min(
+            STAY, 1 + rounds // 4
+        )
+        taking_part = (self._leaves_at > rounds) & (scaled < np.inf)
         active = problem.valued(scaled).select(taking_part)
-        np.exp(-np.minimum(active.values, 300.0), out=active.values)
-
-        multipliers = self._weights / temperature
-        room = int(np.count_nonzero(self._cuts[:, :KIND], axis=0) @ np.diff(active.starts))
-        sweeps = min(FIRST_SWEEPS + rounds // 2, MOST_SWEEPS)
-        entries = balance(
-            active, self._cuts, cut_limits(self._cuts), rank_tables(), multipliers, sweeps,
-            np.empty(room + 1, np.int32),
-        )  # fmt: skip
-        alive = self.best.useful(standing.target)
-        dual = self.latest = Dual.of(problem, alive, self._cuts, temperature * multipliers)
-        if dual.bound > self.best.bound:
-            self.best = dual
-        self.bounds.append(self.best.bound)
-        standing.raise_lower(self.best.bound)
+        # New cuts follow the latest dual's, and start with no weight.
+        multipliers = np.zeros(len(cuts) + entropies.size)
+        multipliers[: len(latest.cuts)] = latest.weights / temperature
+        multipliers[len(cuts) :][: latest.entropies.size] = latest.entropy_weights / temperature
+        room = int(np.count_nonzero(cuts[:, :KIND], axis=0) @ np.diff(active.starts))
+        if cold and room <= MOST_ENTRIES:
+            active = active.valued(self._newton.balance(active, cuts, entropies, multipliers))
+        else:
+            self._sweep(active, multipliers[: len(cuts)], room)
         self.point = np.zeros(problem.size)
         self.point[taking_part] = active.values
+        self._price(temperature * multipliers, not cold or rounds % PRICING_ROUNDS == 0)
+        self._separate(active, cold)
 
-        support = self._thinned(active, max(FINEST_GRAIN, FIRST_GRAIN / (1 + rounds / 4)))
-        self._cuts = distinct(dual.cuts, *self._separate(support))
-        self._weights = np.append(dual.weights, np.zeros(len(self._cuts) - len(dual.cuts)))
-        self._work += effort.ascent_round(sweeps, entries, room, self._cuts.size) + dual.work(alive)
+    def _next_temperature(self, cold: bool) -> float:
+        cost, latest, old = self.standing.cost, self.latest, self._temperature
+        # A round that lost ground warms the next one up.
+        gap = min(cost - latest.bound, 2 * (cost - self.best.bound))
+        slowing = 1 + len(self.bounds) / HALF_WARMTH_ROUND
+        if not cold:
+            return max(WARMTH * gap / self.problem.n / slowing, FASTEST_COOLING * old)
+        smoothing = float(np.sum(self.point * np.minimum(latest.reduced, NEAR * old)))
+        wanted = SMOOTHING_SHARE / slowing * gap
+        return old * min(
+            max(wanted / max(smoothing, wanted * COLD_COOLING), COLD_COOLING), 1 / COLD_COOLING
+        )
+
+    def _sweep(self, active: Families, multipliers: Floats, room: int) -> None:
+        """Balance the matroid cuts one at a time, and turn the costs into the softmax."""
+        cuts, sweeps = self._cuts, min(FIRST_SWEEPS + len(self.bounds) // 2, MOST_SWEEPS)
+        np.exp(-np.minimum(active.values, 300.0), out=active.values)
+        entries = balance(
+            active, cuts, cut_limits(cuts), rank_tables(), multipliers, sweeps,
+            np.empty(room + 1, np.int32),
+        )  # fmt: skip
+        self._work += effort.ascent_round(sweeps, entries, room, cuts.size)
+
+    def _price(self, weights: Floats, whole: bool) -> None:
+        """Sum the new weights. Only a sum over the `whole` of the families is a bound."""
+        alive = self.best.useful(self.standing.target) & (whole | self._near)
+        weights, entropy_weights = np.split(weights, [len(self._cuts)])
+        entropies = self._entropies, entropy_weights
+        dual = self.latest = Dual.of(self.problem, alive, self._cuts, weights, 0.0, entropies)
+        if whole:
+            self._near = dual.reduced < NEAR * self._temperature
+            self.best = dual if dual.bound > self.best.bound else self.best
+        self.bounds.append(self.best.bound)
+        self.standing.raise_lower(self.best.bound)
+        self._work += dual.work(alive)
 
     def _thinned(self, point: Families, grain: float) -> Families:
         """Round small values, at random and without bias, to zero or one grain."""
@@ -121,11 +165,18 @@ class Ascent:
         support.values[:] /= np.bincount(support.children, support.values)[support.children]
         return support
 
-    def _separate(self, support: Families) -> list[Cuts]:
-        rounds, n = len(self.bounds), support.n
-        found = [self._separator.cycles(support)]
-        if rounds > ROUNDS_OF_CYCLES:
+    def _separate(self, point: Families, cold: bool) -> None:
+        rounds, n, separator = len(self.bounds), point.n, self._separator
+        grain = COLD_GRAIN if cold else max(FINEST_GRAIN, FIRST_GRAIN / (1 + (rounds - 1) / 4))
+        support = self._thinned(point, grain)
+        found = [separator.cycles(support)]
+        for _ in range(COLD_SEARCHES if cold else rounds > ROUNDS_OF_CYCLES):
             tries = np.resize(KINDS, n), self._random.permutation(n)
             patience = min(FIRST_PATIENCE + rounds // 4, PATIENCE)
-            found.append(self._separator.polymatroids(support, *tries, patience))
-        return found
+            found.append(separator.polymatroids(support, *tries, patience))
+        self._cuts, self._entropies = distinct(self.latest.cuts, *found), self.latest.entropies
+        if cold and rounds % ENTROPY_ROUNDS == 0:
+            likely = point.select(point.values > LEAST_SHARE)
+            self._entropies = self._entropies.joined(
+                separator.entropies(likely, self.problem, self.standing.choice)
+            )

@@ -9,6 +9,7 @@ from imsetlp.native.chance import new_stream
 from imsetlp.scores.families import Families
 from imsetlp.solvers import effort
 from imsetlp.solvers.bounds.cycles import find_cycles
+from imsetlp.solvers.bounds.entropies import Entropies
 from imsetlp.solvers.bounds.labelling import Attempts, search_labels
 from imsetlp.solvers.bounds.polymatroids import (
     CLUSTER,
@@ -22,6 +23,7 @@ from imsetlp.solvers.bounds.polymatroids import (
     distinct,
     rank_tables,
 )
+from imsetlp.solvers.bounds.refitting import violated_entropies
 from imsetlp.solvers.orders.placement import uses_of_parents
 
 # The kinds that most often end up with weight. The rest are tried when these find few cuts.
@@ -34,7 +36,8 @@ PATIENCE = 16
 class Separator:
     """The searches for cuts. Its random numbers are its own, so runs repeat exactly."""
 
-    def __init__(self) -> None:
+    def __init__(self, correlations: Floats | None = None) -> None:
+        self._correlations = correlations
         self._stream = new_stream(0)
         self.work = 0.0
 
@@ -52,6 +55,14 @@ class Separator:
         if sum(map(len, found)) < FEW_PER_VARIABLE * most:
             found.append(search(np.arange(len(rank_tables()))))
         return distinct(*found)
+
+    def entropies(self, support: Families, problem: Families, network: Ints | None) -> Entropies:
+        """Return violated entropy cuts near a network of the problem, if the data are at hand."""
+        if self._correlations is None or network is None:
+            return Entropies.none(support.n)
+        found, refits = violated_entropies(support, problem, network, self._correlations)
+        self.work += refits * effort.refit(support.n, support.size)
+        return found
 
     def cycles(self, support: Families) -> Cuts:
         found = np.zeros((support.n, support.n + 2), np.uint8)

@@ -10,8 +10,9 @@ from imsetlp.formulations.program import ExtraColumns, Rows
 from imsetlp.scores.families import Families
 from imsetlp.solvers import effort
 from imsetlp.solvers.bounds.dual import Dual
+from imsetlp.solvers.bounds.entropies import Entropies
 from imsetlp.solvers.bounds.polymatroids import Cuts, cut_limits, cut_rows, keys, no_cuts
-from imsetlp.solvers.cuts.lp import WarmLp
+from imsetlp.solvers.cuts.lp import Entries, WarmLp
 from imsetlp.solvers.cuts.nodes import Domain
 
 if TYPE_CHECKING:
@@ -29,17 +30,21 @@ MOST_PER_ROW, KEPT_PER_ROW, MOST_UNPRICED = 12, 8, 5000
 OLD_ROWS, IDLE_COLUMNS = 0.1, 0.2
 # Smaller gains from a family, and smaller contradictions from a ray, are rounding noise.
 LEAST_GAIN, LEAST_CONTRADICTION = 1e-10, 1e-7
+LEAST_ENTRY = 1e-9  # HiGHS's `small_matrix_value`, at or below which it drops an entry
 
 
 class Relaxation:
-    """Columns: the extra ones, then `families`. Rows: one a variable, then cuts and side rows."""
+    """Columns: the extra ones, then `families`. Rows: one a variable, then cuts and others.
+
+    The other rows are the `side`'s if there is one, or else `entropies`.
+    """
 
     def __init__(self, problem: Families, side: "Side | None", cost: float) -> None:
         """`cost` is that of the best network so far, which sets the LP's scale."""
         self.problem, self.side = problem, side
         self.lp = WarmLp(cost if cost < np.inf else _typical_cost(problem, side))
         self.families = np.zeros(0, np.int64)
-        self.cuts = no_cuts(problem.n)
+        self.cuts, self.entropies = no_cuts(problem.n), Entropies.none(problem.n)
         self._shifted = np.zeros(0, bool)
         self._is_cut = np.zeros(0, bool)
         self._age = np.zeros(0)
@@ -77,6 +82,7 @@ class Relaxation:
             first[choice] = True
         self.add_families(np.flatnonzero(first))
         self.add_cuts(dual.cuts)
+        self.add_entropies(dual.entropies)
         extra = self.side.extra if self.side else ExtraColumns()
         return Domain(np.ones(len(first), bool), extra.lower, extra.upper)
 
@@ -95,8 +101,12 @@ class Relaxation:
                 (self.problem.children[families], np.arange(count), np.ones(count)),
                 (n + np.flatnonzero(self._is_cut)[rows], columns, values),
             ]
-            if self.side:
-                rows, columns, values = self.side.entries(families)
+            if self.side or self.entropies.size:
+                rows, columns, values = (
+                    self.side.entries(families)
+                    if self.side
+                    else self._dense(self.entropies, families)
+                )
                 blocks.append((n + np.flatnonzero(~self._is_cut)[rows], columns, values))
             rows, columns, values = map(np.concatenate, zip(*blocks, strict=True))
             costs = self.problem.values[families]
@@ -123,6 +133,21 @@ class Relaxation:
             self._shifted = np.append(self._shifted, shifted)
             self._note_rows(len(cuts), is_cut=True)
         return len(cuts)
+
+    def add_entropies(self, cuts: Entropies) -> int:
+        if cuts.size:
+            self.lp.add_rows(
+                np.full(cuts.size, -np.inf), cuts.limits, self._dense(cuts, self.families)
+            )
+            self.entropies = self.entropies.joined(cuts)
+            self._note_rows(cuts.size, is_cut=False)
+        return cuts.size
+
+    def _dense(self, cuts: Entropies, families: Ints) -> Entries:
+        values = cuts.rows(self.problem, families)
+        self._pricing_work += effort.informations(values.size)
+        rows, columns = np.nonzero(values > LEAST_ENTRY)
+        return rows, columns, values[rows, columns]
 
     def add_rows(self, rows: Rows, *, lasting: bool = False) -> int:
         if self.side and len(rows):
@@ -153,7 +178,9 @@ class Relaxation:
             constant += self.side.least_product(extra, domain.lower, domain.upper)
             costs += charges[: len(costs)]
         charged = self.problem.valued(costs)
-        dual = Dual.of(charged, domain.alive, self.cuts, multipliers[self._is_cut], constant)
+        entropies = None if self.side else (self.entropies, multipliers[~self._is_cut])
+        weights = multipliers[self._is_cut]
+        dual = Dual.of(charged, domain.alive, self.cuts, weights, constant, entropies)
         self._pricing_work += effort.LP_ROUND + dual.work(domain.alive)
         return dual
 
@@ -194,6 +221,8 @@ class Relaxation:
             self.lp.delete_rows(n + np.flatnonzero(old))
             if self.side:
                 self.side.keep(~old[~self._is_cut])
+            else:
+                self.entropies = self.entropies.take(~old[~self._is_cut])
             kept = ~old[self._is_cut]
             self.cuts, self._shifted = self.cuts[kept], self._shifted[kept]
             self._is_cut, self._age = self._is_cut[~old], self._age[~old]

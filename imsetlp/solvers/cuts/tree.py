@@ -7,8 +7,10 @@ other only between turns. So the tree is the same on any machine.
 import heapq
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
+from imsetlp.base.arrays import Floats
 from imsetlp.base.limits import Budget
 from imsetlp.scores.families import Families
 from imsetlp.solvers.bounds.dual import Dual
@@ -45,10 +47,19 @@ class Tree:
         nodes: Iterable[Node] | None = None,
         side: "Side | None" = None,
         on_leaf: Callable[[Node], None] | None = None,
+        correlations: Floats | None = None,
     ) -> None:
         self.problem, self.standing, self._budget = problem, standing, budget
         self._on_leaf = on_leaf
-        self.first = Worker(problem, replace(standing), budget, seed, side, on_leaf is None)
+        self._new_worker = partial(
+            Worker,
+            problem,
+            budget=budget,
+            side=side,
+            fixing=on_leaf is None,
+            correlations=correlations,
+        )
+        self.first = self._new_worker(replace(standing), root=seed)
         self.workers = [self.first]
         # A model's lazy rows come from a callback, which may have a memory.
         self._most_workers = 1 if side else min(MOST_WORKERS, MOST_FAMILIES_HELD // problem.size)
@@ -144,7 +155,6 @@ class Tree:
         wanted = 2 * count <= self._most_workers and self.work >= SECOND_WORKER * count**2
         if wanted and len(self._waiting) >= count:
             for _ in range(count):
-                standing, fixing = replace(self.standing), self._on_leaf is None
-                worker = Worker(self.problem, standing, self._budget, self.root, None, fixing)
+                worker = self._new_worker(replace(self.standing), root=self.root)
                 worker.brancher.share_with(self.first.brancher)
                 self.workers.append(worker)

@@ -62,6 +62,7 @@ class Worker:
     Unless `fixing`, no family is ruled out by its reduced cost, so each leaf stands on its own.
     `root` is the best dual for the whole problem, and `spare` has cuts to try before a search.
     `estimate` is the root LP's value, which pricing may yet lower, and `point` the latest LP's.
+    The data's `correlations` turn on entropy cuts.
     """
 
     def __init__(
@@ -72,6 +73,7 @@ class Worker:
         root: Dual,
         side: "Side | None" = None,
         fixing: bool = True,
+        correlations: Floats | None = None,
     ) -> None:
         self.problem, self.standing, self._side, self._fixing = problem, standing, side, fixing
         self.relaxation = Relaxation(problem, side, standing.cost)
@@ -84,7 +86,7 @@ class Worker:
         self.stuck: list[Node] = []
         self.solved = 0
         self.brancher = Brancher(self.relaxation)
-        self._separator, self._annealer = Separator(), Annealer(problem, budget.flag)
+        self._separator, self._annealer = Separator(correlations), Annealer(problem, budget.flag)
         self._rounding_work = 0.0
         self._steps = self._search()
 
@@ -222,6 +224,8 @@ class Worker:
 
     def _add_cuts(self, support: Families, point: Floats) -> int:
         added = self.relaxation.add_cuts(self._separator.at_vertex(support, self.spare.cuts))
+        entropies = self._separator.entropies(support, self.problem, self.standing.choice)
+        added += self.relaxation.add_entropies(entropies)
         return added + (self.relaxation.add_rows(self._side.violated(point)) if self._side else 0)
 
     def _round(self, weights: Floats) -> None:

@@ -33,23 +33,29 @@ class Estimate(NamedTuple):
     member_starts: Ints
     member_cuts: Ints
     member_elements: Ints
+    charges: Floats
 
 
-def build_estimate(problem: Families, dual: Dual, size: int, flag: Flag) -> Estimate:
+def build_estimate(
+    problem: Families, dual: Dual, charges: Floats, size: int, flag: Flag
+) -> Estimate:
+    """The tables include the entropy cuts' `charges`."""
     members = dual.cuts[:, :KIND] > 0
     group = choose_groups(members, dual.weights, size)
     first = np.argmax(members, axis=1)
     crossing = (members & (group != group[first][:, None])).any(axis=1)
     cuts, weights = dual.cuts[crossing], dual.weights[crossing]
     everything = np.ones(problem.size, bool)
-    charged = problem.valued(charged_costs(problem, everything, cuts, weights))
+    charged = problem.valued(charged_costs(problem, everything, cuts, weights) + charges)
     bit, tables = np.zeros(problem.n, np.int64), []
     for label in range(group.max() + 1):
         inside = np.flatnonzero(group == label)
         bit[inside] = 1 << np.arange(len(inside))
         tables.append(completion_costs(charged, inside, flag)[0])
     offsets = np.cumsum([0] + [len(table) for table in tables[:-1]])
-    return Estimate(group, bit, offsets, np.concatenate(tables), *_lagrangian_terms(cuts, weights))
+    return Estimate(
+        group, bit, offsets, np.concatenate(tables), *_lagrangian_terms(cuts, weights), charges
+    )
 
 
 def _lagrangian_terms(cuts: Cuts, weights: Floats) -> tuple[Floats, Floats, Ints, Ints, Ints]:

@@ -47,18 +47,21 @@ def expand(
     blockers: Blockers,
     estimate: Estimate,
     layer: Layer,
-    span: tuple[int, int],
+    first: int,
+    refunds: Floats,
     successors: Successors,
     flag: Flag,
 ) -> tuple[int, int]:
-    """Add the successors of the states in `span`, or of as many as there is room for.
+    """Add the successors of the states from `first` on that have `refunds`, while there is room.
 
     Returns the next state to expand, and the new count of successors.
     """
-    (first, end), (after, slots, hashed, count, limit) = span, successors
+    end, (after, slots, hashed, count, limit) = first + len(refunds), successors
     starts, _, _, costs, _ = problem
     word_starts, table = blockers
-    group, bit, offsets, tables, alone, owed, member_starts, member_cuts, elements = estimate
+    group, bit, offsets, tables, alone, owed, member_starts, member_cuts, elements, charges = (
+        estimate
+    )
     lefts, spents = layer.left, layer.spent
     new_left, new_spent, new_bound, new_source, new_moved = after
     n, words = len(starts) - 1, lefts.shape[1]
@@ -84,7 +87,7 @@ def expand(
             index[part] = offsets[part]
         for cut in range(len(placed)):
             placed[cut] = 0
-        here, unplaced = spents[state], 0
+        here, unplaced = spents[state] - refunds[state - first], 0
         for v in range(n):
             if lefts[state, v >> 6] >> (v & 63) & 1:
                 waiting[unplaced] = v
@@ -111,13 +114,14 @@ def expand(
             role[u] = HOPELESS
             if starts[u] + free[u] < starts[waiting[turn] + 1]:
                 entry = index[np.uint64(group[u])]
-                total = here + costs[np.uint64(starts[u] + free[u])] + alone[u]
+                family = np.uint64(starts[u] + free[u])
+                total = here + costs[family] + charges[family] + alone[u]
                 total += tables[np.uint64(entry - bit[u])] - tables[np.uint64(entry)]
                 for member in range(member_starts[u], member_starts[waiting[turn] + 1]):
                     row = np.uint64(member_cuts[np.uint64(member)])
                     grown = np.uint64(placed[row] | elements[np.uint64(member)])
                     total += owed[row, grown] - owed[row, np.uint64(placed[row])]
-                bound[u] = total
+                bound[u] = total = max(total, spents[state] + costs[family])
                 if total < limit:
                     role[u], movers[promising] = PROMISING, waiting[turn]
                     promising += 1
@@ -137,12 +141,12 @@ def expand(
             new_left[count, v >> 6] ^= 1 << (v & 63)
             slot = _find_slot(slots, new_left, count)
             if slots[slot] == 0:
-                slots[slot], new_bound[count] = count + 1, np.inf
+                slots[slot], new_spent[count] = count + 1, np.inf
                 count += 1
-            found = slots[slot] - 1
-            if bound[v] < new_bound[found]:
+            found, spent = slots[slot] - 1, spents[state] + costs[starts[v] + free[v]]
+            if spent < new_spent[found]:
                 new_bound[found], new_source[found], new_moved[found] = bound[v], state, v
-                new_spent[found] = spents[state] + costs[starts[v] + free[v]]
+                new_spent[found] = spent
     return end, count
 
 

@@ -18,6 +18,9 @@ HEATS = (1.0, 0.3, 3.0)
 REACH = 20.0
 # The weight in the guide of the best network, which decides only where the point is silent.
 INCUMBENT_WEIGHT = 1e-3
+# Once the gap is small, those heats cannot leave a deep valley. So after this much work, every
+# other run starts from at least this share of the cost per variable.
+HOT_START, HOT_SHARE = 1e5, 0.2
 
 
 class Polisher:
@@ -38,13 +41,17 @@ class Polisher:
         guide = self.point.copy() if self._runs % 2 == 0 else np.zeros(problem.size)
         guide[standing.choice] += INCUMBENT_WEIGHT
         unit = (standing.cost - self.dual.bound) / problem.n
-        keep = self.dual.reduced < unit * min(REACH, problem.n)
+        heat, reach = unit * HEATS[self._runs % len(HEATS)], unit * min(REACH, problem.n)
+        hot = HOT_SHARE * standing.cost / problem.n
+        if self.work > HOT_START and self._runs % 2 and heat < hot:
+            heat, reach = hot, max(reach, min(hot, unit * problem.n))
+        keep = self.dual.reduced < reach
         keep |= (guide > INCUMBENT_WEIGHT / 10) | (problem.parents[:, 0] < 0)
         annealer = Annealer(problem.select(keep), self._budget.flag)
         order = greedy_order(annealer.problem, guide[keep])
         assert order is not None, "the best network's families were kept"
         length = min(max(SHORTEST_RUN, self.work / 4), LONGEST_RUN)
-        sweeps, heat = int(length / annealer.work_per_sweep), HEATS[self._runs % len(HEATS)]
-        standing.offer(*best_for_order(problem, annealer.improve(order, sweeps, unit * heat)))
+        sweeps = int(length / annealer.work_per_sweep)
+        standing.offer(*best_for_order(problem, annealer.improve(order, sweeps, heat)))
         self._runs += 1
         self.work += length + effort.polishing(annealer.work_per_sweep, problem.size)

@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
+from imsetlp.base.arrays import Floats
 from imsetlp.base.limits import Budget
 from imsetlp.scores.blockers import Blockers
 from imsetlp.scores.families import Families
@@ -16,6 +17,7 @@ from imsetlp.solvers import effort
 from imsetlp.solvers.bounds.dual import Dual
 from imsetlp.solvers.orders.estimate import Estimate, build_estimate
 from imsetlp.solvers.orders.expansion import Layer, Successors, expand
+from imsetlp.solvers.orders.information import Information
 from imsetlp.solvers.orders.placement import best_for_order
 from imsetlp.solvers.orders.subsets import bytes_needed
 from imsetlp.solvers.problem import Standing
@@ -29,7 +31,7 @@ LARGEST_GROUP = 21
 # Past this many variables, or this much memory, the branch and cut is the better hope.
 MOST_VARIABLES, MOST_BYTES = 150, 2**31
 # A step lasts some milliseconds, so that turns end on time.
-STATES_PER_STEP = 10_000
+STATES_PER_STEP, DETERMINANTS_PER_STEP = 10_000, 1000
 # The share of the gap that a first beam is expected to close.
 FIRST_PROMISE = 0.3
 
@@ -66,21 +68,27 @@ class OrderSearch:
             self.out_of_room = needed > min(MOST_BYTES, self._budget.bytes_left() / 2)
             if self.out_of_room or standing.closed:
                 return
-            estimate = build_estimate(problem, dual, size, self._budget.flag)
+            information = Information.of(problem, dual)
+            estimate = build_estimate(problem, dual, information.charges, size, self._budget.flag)
             self.work += effort.group_tables(n, problem.size, size, len(estimate.tables))
             yield
-            yield from self._beam(problem, estimate, width)
+            yield from self._beam(problem, estimate, information, width)
             self.promise = (standing.lower - dual.bound) / max(standing.cost - dual.bound, 1e-9)
             width *= WIDENING
 
-    def _beam(self, problem: Families, estimate: Estimate, width: int) -> Iterator[None]:
+    def _beam(
+        self, problem: Families, estimate: Estimate, information: Information, width: int
+    ) -> Iterator[None]:
         n, standing, blockers = problem.n, self.standing, Blockers.of(problem)
         layer = Layer.empty(1, n)
         everything = np.arange(64 * layer.left.shape[1]) < n
         layer.left[0], layer.spent[0] = np.packbits(everything, bitorder="little").view("<i8"), 0.0
         dropped, trail = math.inf, []
         for _ in range(n):
-            layer, limit = yield from self._next_layer(problem, blockers, estimate, layer, width)
+            refunds = yield from self._refunds(information, layer)
+            layer, limit = yield from self._next_layer(
+                problem, blockers, estimate, layer, refunds, width
+            )
             dropped = min(dropped, limit)
             if self._budget.exhausted:
                 return
@@ -94,8 +102,25 @@ class OrderSearch:
             state = source[state]
         standing.offer(*best_for_order(self.problem, np.array(order[::-1])))
 
+    def _refunds(self, information: Information, layer: Layer) -> Generator[None, None, Floats]:
+        refunds = np.zeros(len(layer.spent))
+        for first in range(
+            0, len(refunds) if information.weights.size else 0, DETERMINANTS_PER_STEP
+        ):
+            span = slice(first, first + DETERMINANTS_PER_STEP)
+            refunds[span] = information.refunds(layer.left[span])
+            self.work += information.work(layer.left[span])
+            yield
+        return refunds
+
     def _next_layer(
-        self, problem: Families, blockers: Blockers, estimate: Estimate, layer: Layer, width: int
+        self,
+        problem: Families,
+        blockers: Blockers,
+        estimate: Estimate,
+        layer: Layer,
+        refunds: Floats,
+        width: int,
     ) -> Generator[None, None, tuple[Layer, float]]:
         """Return the best `width` successors, and a bound on those left out."""
         n, limit, done = problem.n, self.standing.target, 0
@@ -108,10 +133,10 @@ class OrderSearch:
                 room[:count] = field
             slots = np.zeros(2 << len(after.spent).bit_length(), np.int32)
             while done < len(layer.spent) and count + n <= len(after.spent) and not flag[0]:
-                first, end = done, min(done + STATES_PER_STEP, len(layer.spent))
+                first, due = done, refunds[done : done + STATES_PER_STEP]
                 successors = Successors(after, slots, hashed, count, limit)
                 done, count = expand(
-                    problem, blockers, estimate, layer, (first, end), successors, flag
+                    problem, blockers, estimate, layer, first, due, successors, flag
                 )
                 self.work += effort.beam_step(done - first, per_state, count - hashed)
                 hashed = count
