@@ -22,6 +22,7 @@ class Estimate(NamedTuple):
 
     Each group's table at its unplaced members; each crossing cut's `owed` at the elements that S
     holds; and minus `alone` for each unplaced variable, which undoes a constant in the tables.
+    They are built on the `charged` costs, which include the entropy cuts' `charges`.
     """
 
     group: Ints
@@ -34,12 +35,12 @@ class Estimate(NamedTuple):
     member_cuts: Ints
     member_elements: Ints
     charges: Floats
+    charged: Floats
 
 
 def build_estimate(
     problem: Families, dual: Dual, charges: Floats, size: int, flag: Flag
 ) -> Estimate:
-    """The tables include the entropy cuts' `charges`."""
     members = dual.cuts[:, :KIND] > 0
     group = choose_groups(members, dual.weights, size)
     first = np.argmax(members, axis=1)
@@ -54,7 +55,7 @@ def build_estimate(
         tables.append(completion_costs(charged, inside, flag)[0])
     offsets = np.cumsum([0] + [len(table) for table in tables[:-1]])
     return Estimate(
-        group, bit, offsets, np.concatenate(tables), *_lagrangian_terms(cuts, weights), charges
+        group, bit, offsets, np.concatenate(tables), *_lagrangian_terms(cuts, weights), charges, charged.values
     )
 
 

@@ -12,6 +12,10 @@ from imsetlp.scores.families import Families
 from imsetlp.solvers.orders.clusters import HOPELESS, PLACED, PROMISING, narrow_to_cluster
 from imsetlp.solvers.orders.estimate import Estimate
 
+# A search for a cluster costs more than the rest of a step. While the searches keep more than
+# this share of the moves, only one state in so many tries it.
+WORTH_NARROWING, PROBE = 0.9, 64
+
 
 class Layer(NamedTuple):
     """States: the variables `left`, the cost so far, the bound on the total, and the last move."""
@@ -59,9 +63,8 @@ def expand(
     end, (after, slots, hashed, count, limit) = first + len(refunds), successors
     starts, _, _, costs, _ = problem
     word_starts, table = blockers
-    group, bit, offsets, tables, alone, owed, member_starts, member_cuts, elements, charges = (
-        estimate
-    )
+    group, bit, offsets, tables, alone, owed, member_starts, member_cuts, elements = estimate[:9]
+    charges, charged = estimate.charges, estimate.charged
     lefts, spents = layer.left, layer.spent
     new_left, new_spent, new_bound, new_source, new_moved = after
     n, words = len(starts) - 1, lefts.shape[1]
@@ -70,6 +73,7 @@ def expand(
     movers, spare = np.empty(n, np.int64), np.empty(n, np.int64)
     index, placed = np.empty(len(offsets), np.int64), np.empty(len(owed), np.int64)
     bound = np.empty(n, np.float64)
+    offered, kept = float(n), 0.0
     for state in range(hashed, count):
         slots[_find_slot(slots, new_left, state)] = state + 1
 
@@ -115,24 +119,28 @@ def expand(
             if starts[u] + free[u] < starts[waiting[turn] + 1]:
                 entry = index[np.uint64(group[u])]
                 family = np.uint64(starts[u] + free[u])
-                total = here + costs[family] + charges[family] + alone[u]
-                total += tables[np.uint64(entry - bit[u])] - tables[np.uint64(entry)]
-                for member in range(member_starts[u], member_starts[waiting[turn] + 1]):
-                    row = np.uint64(member_cuts[np.uint64(member)])
-                    grown = np.uint64(placed[row] | elements[np.uint64(member)])
-                    total += owed[row, grown] - owed[row, np.uint64(placed[row])]
-                bound[u] = total = max(total, spents[state] + costs[family])
-                if total < limit:
-                    role[u], movers[promising] = PROMISING, waiting[turn]
-                    promising += 1
+                total = here + tables[np.uint64(entry - bit[u])] - tables[np.uint64(entry)]
+                # The placed set takes at least as much of each cut as the parents in it do.
+                if total + charged[family] < limit:
+                    total += costs[family] + charges[family] + alone[u]
+                    for member in range(member_starts[u], member_starts[waiting[turn] + 1]):
+                        row = np.uint64(member_cuts[np.uint64(member)])
+                        grown = np.uint64(placed[row] | elements[np.uint64(member)])
+                        total += owed[row, grown] - owed[row, np.uint64(placed[row])]
+                    bound[u] = total = max(total, spents[state] + costs[family])
+                    if total < limit:
+                        role[u], movers[promising] = PROMISING, waiting[turn]
+                        promising += 1
             if free[u] == 0:
                 # Its best parents are placed already, so nothing is gained by waiting.
                 movers[0], promising = waiting[turn], 1 if role[u] == PROMISING else 0
                 break
-        if promising > 1:
+        if promising > 1 and (kept <= WORTH_NARROWING * offered or state % PROBE == 0):
+            offered += promising
             promising = narrow_to_cluster(
                 problem, blockers, free, role, movers, promising, spare, blocked
             )
+            kept += promising
 
         for turn in range(promising):
             v = movers[turn]
