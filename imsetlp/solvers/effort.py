@@ -85,12 +85,12 @@ def group_tables(n: int, families: int, group: int, entries: int) -> float:
     return 600 + 0.003 * n**3 + 0.1 * families + 0.005 * group * entries
 
 
-def beam_state(n: int, cut_members: int, blocker_words: int) -> float:
-    return 0.03 * n + 0.003 * cut_members + blocker_words / 1e4
+def beam_states(expanded: int, n: int, cut_members: int, blocker_words: int) -> float:
+    return 40 + expanded * (0.03 * n + 0.0007 * cut_members + blocker_words / 7e4)
 
 
-def beam_step(expanded: int, per_state: float, added: int) -> float:
-    return 40 + expanded * per_state + 0.05 * added
+def beam_moves(cluster_searches: int, blocker_words: int, added: int) -> float:
+    return cluster_searches * (0.5 + blocker_words / 1e4) + 0.05 * added
 
 
 def determinants(count: int, size: int) -> float:

@@ -55,7 +55,13 @@ def build_estimate(
         tables.append(completion_costs(charged, inside, flag)[0])
     offsets = np.cumsum([0] + [len(table) for table in tables[:-1]])
     return Estimate(
-        group, bit, offsets, np.concatenate(tables), *_lagrangian_terms(cuts, weights), charges, charged.values
+        group,
+        bit,
+        offsets,
+        np.concatenate(tables),
+        *_lagrangian_terms(cuts, weights),
+        charges,
+        charged.values,
     )
 
 

@@ -55,10 +55,10 @@ def expand(
     refunds: Floats,
     successors: Successors,
     flag: Flag,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     """Add the successors of the states from `first` on that have `refunds`, while there is room.
 
-    Returns the next state to expand, and the new count of successors.
+    Returns the next state to expand, the new count of successors, and the searches for clusters.
     """
     end, (after, slots, hashed, count, limit) = first + len(refunds), successors
     starts, _, _, costs, _ = problem
@@ -73,13 +73,13 @@ def expand(
     movers, spare = np.empty(n, np.int64), np.empty(n, np.int64)
     index, placed = np.empty(len(offsets), np.int64), np.empty(len(owed), np.int64)
     bound = np.empty(n, np.float64)
-    offered, kept = float(n), 0.0
+    offered, kept, searches = n, 0, 0
     for state in range(hashed, count):
         slots[_find_slot(slots, new_left, state)] = state + 1
 
     for state in range(first, end):
         if count + n > len(new_spent) or is_raised(flag):
-            return state, count
+            return state, count, searches
         for word in range(len(blocked)):
             blocked[word] = 0
         for chunk in range(len(table)):
@@ -140,7 +140,7 @@ def expand(
             promising = narrow_to_cluster(
                 problem, blockers, free, role, movers, promising, spare, blocked
             )
-            kept += promising
+            kept, searches = kept + promising, searches + 1
 
         for turn in range(promising):
             v = movers[turn]
@@ -155,7 +155,7 @@ def expand(
             if spent < new_spent[found]:
                 new_bound[found], new_source[found], new_moved[found] = bound[v], state, v
                 new_spent[found] = spent
-    return end, count
+    return end, count, searches
 
 
 @kernel(inline="always")

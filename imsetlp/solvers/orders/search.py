@@ -24,6 +24,9 @@ from imsetlp.solvers.problem import Standing
 
 # Doubling keeps the narrower beams together no dearer than the last one.
 FIRST_WIDTH, WIDENING = 150, 2
+# A beam with room to spare costs no more than it needs. So one of these widths is followed by a
+# leap, if so many more gains like its own would close the gap.
+LEAP, LEAP_WIDTHS, NEAR = 8, (4000, 100_000), 3
 # Tables of this many entries for each state of the width take about as long as the beam.
 ENTRIES_PER_STATE = 50
 # A larger table no longer fits in the caches, and its look-ups cost more than it saves.
@@ -60,7 +63,7 @@ class OrderSearch:
     def _search(self) -> Iterator[None]:
         n, standing, width = self.problem.n, self.standing, FIRST_WIDTH
         while not standing.closed:
-            dual = self.dual
+            dual, before = self.dual, standing.lower
             standing.raise_lower(dual.bound)
             problem = self.problem.select(dual.useful(standing.target))
             size = min(LARGEST_GROUP, n, int(math.log2(width * ENTRIES_PER_STATE)))
@@ -74,7 +77,11 @@ class OrderSearch:
             yield
             yield from self._beam(problem, estimate, information, width)
             self.promise = (standing.lower - dual.bound) / max(standing.cost - dual.bound, 1e-9)
-            width *= WIDENING
+            near = standing.cost - standing.lower < NEAR * (
+                standing.lower - max(before, dual.bound)
+            )
+            leaps = near and LEAP_WIDTHS[0] <= width <= LEAP_WIDTHS[1]
+            width *= LEAP if leaps else WIDENING
 
     def _beam(
         self, problem: Families, estimate: Estimate, information: Information, width: int
@@ -124,7 +131,7 @@ class OrderSearch:
     ) -> Generator[None, None, tuple[Layer, float]]:
         """Return the best `width` successors, and a bound on those left out."""
         n, limit, done = problem.n, self.standing.target, 0
-        per_state = effort.beam_state(n, len(estimate.member_cuts), blockers.table.size)
+        members, words = len(estimate.member_cuts), blockers.table.size
         kept, flag = Layer.empty(0, n), self._budget.flag
         while done < len(layer.spent) and not flag[0]:
             hashed, count = 0, len(kept.spent)
@@ -135,10 +142,11 @@ class OrderSearch:
             while done < len(layer.spent) and count + n <= len(after.spent) and not flag[0]:
                 first, due = done, refunds[done : done + STATES_PER_STEP]
                 successors = Successors(after, slots, hashed, count, limit)
-                done, count = expand(
+                done, count, searches = expand(
                     problem, blockers, estimate, layer, first, due, successors, flag
                 )
-                self.work += effort.beam_step(done - first, per_state, count - hashed)
+                self.work += effort.beam_states(done - first, n, members, words)
+                self.work += effort.beam_moves(searches, words, count - hashed)
                 hashed = count
                 yield
             keep = np.arange(count)
