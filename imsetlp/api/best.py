@@ -79,6 +79,7 @@ def _with_proof_if_possible(run: LongRun, budget: Budget) -> Optimum:
     if scores.ceilings is not None:
         reason, bound = budget.cut_by, math.fsum(scores.ceilings)
         return _stopped(_without_proof(guess, plan, budget, bound), reason, (CUT_SHORT,))
+    run.add_companion()
     listed = Optimum(scores, find_optimum(problem, run.search, plan, scores, budget))
     return listed if listed.solution.proved else _with_better_guess(listed, guess, budget)
 

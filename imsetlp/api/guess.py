@@ -1,4 +1,4 @@
-"""The local search on a problem: ahead of a proof, in place of one, or beyond the parent limit."""
+"""The local search on a problem: ahead of a proof, beside it, in its place or past its limit."""
 
 import math
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from imsetlp.solvers.local.patience import LONG, QUICK, USUAL, Patience
 from imsetlp.solvers.solution import ABSOLUTE_TOLERANCE, Solution
 
 if TYPE_CHECKING:
+    from imsetlp.solvers.exact import ExactSearch
     from imsetlp.solvers.local.search import LocalSearch
 
 METHOD = "local"
@@ -96,3 +97,20 @@ class Guess:
         found = Solution(scores.starts[:-1], math.fsum(scores.values), bound, METHOD)
         reason = "gap" if bound - found.score <= gap else budget.reason
         return Optimum(scores, found.unless_proved(reason), listed=False, floor=search.floor)
+
+
+class Companion:
+    """A `Watcher` that runs the local search beside a long proof, and hands it better networks."""
+
+    def __init__(self, guess: Guess, budget: Budget) -> None:
+        self._guess, self._budget = guess, budget
+        self._due = 1e6 * QUIET_SECONDS
+
+    def between_turns(self, search: "ExactSearch") -> None:
+        if search.work >= self._due and not search.finished:
+            self._due = 2 * search.work
+            with self._budget.portion(aside=True) as aside:
+                search.offer(self._guess.run(aside, USUAL, LATER_SHARE * self._due).dag())
+
+    def at_end(self, search: "ExactSearch") -> None:
+        pass

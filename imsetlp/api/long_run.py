@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
-from imsetlp.api.guess import Guess
+from imsetlp.api.guess import Companion, Guess
 from imsetlp.api.plan import Plan
 from imsetlp.api.problem import Problem
 from imsetlp.base.arrays import Ints
@@ -39,6 +39,9 @@ class LongRun(ExitStack):
             client = self.enter_context(connected(self.plan.scheduler))
             self._watchers.insert(0, Lender(client))
         return self
+
+    def add_companion(self) -> None:
+        self._watchers.insert(0, Companion(self.guess, self._budget))
 
     def search(self, scores: LocalScores, budget: Budget, *, start: Ints | None) -> Solution:
         resume = self._checkpoint.state_for(scores) if self._checkpoint else None

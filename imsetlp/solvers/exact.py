@@ -8,6 +8,7 @@ import numpy as np
 
 from imsetlp.base.arrays import Floats, Ints
 from imsetlp.base.limits import Budget
+from imsetlp.graphs.dag import Dag
 from imsetlp.scores.families import Families
 from imsetlp.scores.local_scores import NO_PARENT, LocalScores
 from imsetlp.solvers import effort
@@ -107,10 +108,11 @@ class ExactSearch:
         self._first_work = effort.splitting(len(scores)) + sum(
             effort.subsets(part.n) for part in self.parts if _is_small(part, method)
         )
-        if resume is None:
-            self._standings = self._first_standings(start)
-        else:
-            self._standings = [state.standing() for state in resume]
+        self._standings = (
+            self._first_standings() if resume is None else [state.standing() for state in resume]
+        )
+        if resume is None and start is not None and not all(one.closed for one in self._standings):
+            self.offer(scores.dag(start))
         if any(standing.choice is None for standing in self._standings):
             self.parts, self._standings, self._ceiling = [], [], -math.inf
         self._portfolios: dict[int, Portfolio] = {}
@@ -148,6 +150,12 @@ class ExactSearch:
         portfolio = min(busy, key=lambda portfolio: portfolio.work)
         self._budget.report(f"searching ({portfolio.leader})", self.score, self.bound)
         portfolio.take_turn()
+
+    def offer(self, dag: Dag) -> None:
+        """Try the order of a network from elsewhere, whose families need not be listed."""
+        for part, standing in zip(self.parts, self._standings, strict=True):
+            if not standing.closed:
+                standing.offer(*best_for_order(part, _order_within(part, self._scores, dag)))
 
     def borrow(self, duals: Duals) -> None:
         """Start each part from the cuts and weights that served the same variables before."""
@@ -188,15 +196,13 @@ class ExactSearch:
         found = Solution(choice, score, score + self.gap, method, work=self.work)
         return found.unless_proved(reason)
 
-    def _first_standings(self, start: Ints | None) -> list[Standing]:
+    def _first_standings(self) -> list[Standing]:
         standings = [Standing(0.0) for _ in self.parts]
         for part, standing in zip(self.parts, standings, strict=True):
             _begin(part, standing, self._method)
         floor = self._ceiling - sum(standing.cost for standing in standings)
-        for part, standing in zip(self.parts, standings, strict=True):
+        for standing in standings:
             standing.tolerance = search_tolerance(self._ceiling, floor) / len(self.parts)
-            if start is not None and not standing.closed:
-                standing.offer(*best_for_order(part, _order_within(part, self._scores, start)))
         return standings
 
 
@@ -225,8 +231,8 @@ def _begin(part: Families, standing: Standing, method: str) -> None:
         standing.offer(*best_for_order(part, order))
 
 
-def _order_within(part: Families, scores: LocalScores, choice: Ints) -> Ints:
-    position = {name: place for place, name in enumerate(scores.dag(choice).topological_order())}
+def _order_within(part: Families, scores: LocalScores, dag: Dag) -> Ints:
+    position = {name: place for place, name in enumerate(dag.topological_order())}
     return np.argsort([position[scores.variables[member]] for member in _members(part, scores)])
 
 
