@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from imsetlp.solvers.cuts.tree import Tree
 
 # Rounds of ascent after which its multipliers are good enough to start the other searches.
-ORDERS_START, CUTS_START = 9, {"auto": 24, "cuts": 16}
+ORDERS_START, CUTS_START = 9, {"auto": 48, "cuts": 16}
 # (least, extra): a search's share is its least, plus the extra for each whole gap that it closes.
-POLISHING_SHARE, ASCENT_SHARE, TREE_SHARE = 0.2, (0.1, 2.0), (1.0, 6.0)
+POLISHING_SHARE, ASCENT_SHARE, TREE_SHARE = 0.2, (0.3, 2.0), (1.0, 6.0)
 MOST_ASCENT_SHARE = 1.0
 # The order search's share is relative to all the others' together, and grows with the square.
 ORDERS_SHARE = (0.06, 4.0)
-# What is left of a share while another search holds a better bound.
+# What is left of the order search's share while the tree holds a better bound.
 BEHIND = 0.3
 
 
@@ -149,8 +149,6 @@ class Portfolio:
         if not self._polisher.work:
             return shares
         shares[ascent] = min(MOST_ASCENT_SHARE, _share(ASCENT_SHARE, ascent.pace))
-        if self.dual is not ascent.best:
-            shares[ascent] *= BEHIND
         if tree and not tree.finished:
             reached = max(tree.standing.lower, tree.first.estimate, ascent.best.bound)
             lead = (reached - ascent.best.bound) / (self.standing.cost - ascent.best.bound)
