@@ -25,16 +25,7 @@ SHAPES = {
     "large": {"max_parents": 2, "equivalent": True, "shift": -1e6},
 }
 
-
-@pytest.fixture(autouse=True)
-def no_shortcuts(monkeypatch):
-    """Send even small problems through the searches, with narrow beams and small groups."""
-    monkeypatch.setattr(exact, "SMALL_PART", 1)
-    monkeypatch.setattr(exact, "TINY_PROBLEM", 1)
-    monkeypatch.setattr(portfolio, "ORDERS_START", 2)
-    monkeypatch.setattr(portfolio, "CUTS_START", {"auto": 3, "cuts": 1})
-    monkeypatch.setattr(order_search, "FIRST_WIDTH", 2)
-    monkeypatch.setattr(order_search, "ENTRIES_PER_STATE", 4)
+pytestmark = pytest.mark.usefixtures("no_shortcuts")
 
 
 def solve(scores, method, threads=1, **arguments):
