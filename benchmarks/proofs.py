@@ -32,9 +32,13 @@ def unlimited(bench: Bench) -> None:
 
 def limited(bench: Bench) -> None:
     """Proofs on wide continuous tables: BIC, at most 3 parents, two threads."""
-    datasets = (
-        [bench.gaussian(12)] if bench.quick else [bench.sampled("ecoli70"), bench.gaussian(50)]
-    )
+    datasets = [bench.gaussian(12)]
+    if not bench.quick:
+        datasets = [bench.dataset("wdbc"), *map(bench.sampled, ("ecoli70", "magic-irri"))]
+        # Random tables differ much in how hard they are.
+        datasets += [
+            bench.gaussian(50) | {"name": f"gaussian50-{seed}", "seeds": seed} for seed in range(5)
+        ]
     runs = bench.run(datasets, [TWO_THREADS | {"time_limit": 60}])
     bench.table("In 60 s", map(_row, each(runs)))
 

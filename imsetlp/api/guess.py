@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from imsetlp.api.answer import Optimum
 from imsetlp.api.problem import Problem
+from imsetlp.base.errors import ImsetlpError
 from imsetlp.base.limits import Budget, Limits
 from imsetlp.graphs.dag import Dag
 from imsetlp.solvers.local.patience import LONG, QUICK, USUAL, Patience
@@ -100,16 +102,21 @@ class Guess:
 
 
 class Companion:
-    """A `Watcher` that runs the local search beside a long proof, and hands it better networks."""
+    """A `Watcher` that runs a local search beside a long proof, and hands it better networks.
 
-    def __init__(self, guess: Guess, budget: Budget) -> None:
-        self._guess, self._budget = guess, budget
+    The search is its own and has a fixed seed, so that a proved network does not depend on either.
+    """
+
+    def __init__(self, problem: Problem, budget: Budget) -> None:
+        self._guess, self._budget = Guess(problem), budget
         self._due = 1e6 * QUIET_SECONDS
 
     def between_turns(self, search: "ExactSearch") -> None:
         if search.work >= self._due and not search.finished:
             self._due = 2 * search.work
-            with self._budget.portion(aside=True) as aside:
+            # The proof goes on alone where the local search refuses the problem.
+            with self._budget.portion(aside=True) as aside, suppress(ImsetlpError):
+                aside.seed = 0
                 search.offer(self._guess.run(aside, USUAL, LATER_SHARE * self._due).dag())
 
     def at_end(self, search: "ExactSearch") -> None:

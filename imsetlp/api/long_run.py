@@ -41,7 +41,7 @@ class LongRun(ExitStack):
         return self
 
     def add_companion(self) -> None:
-        self._watchers.insert(0, Companion(self.guess, self._budget))
+        self._watchers.insert(0, Companion(self.problem, self._budget))
 
     def search(self, scores: LocalScores, budget: Budget, *, start: Ints | None) -> Solution:
         resume = self._checkpoint.state_for(scores) if self._checkpoint else None

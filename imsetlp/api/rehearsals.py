@@ -15,8 +15,9 @@ from imsetlp.api.posterior import posterior
 from imsetlp.api.scores import local_scores
 from imsetlp.base.limits import Budget, Limits
 from imsetlp.io.jkl import write_jkl
+from imsetlp.scores.families import Families
 from imsetlp.scores.local_scores import NO_PARENT, LocalScores
-from imsetlp.solvers.bounds.ascent import Ascent
+from imsetlp.solvers.bounds.ascent import FIRST_COLD_ROUND, Ascent
 from imsetlp.solvers.exact import find_best
 from imsetlp.solvers.orders.search import OrderSearch
 from imsetlp.solvers.problem import Standing, as_costs
@@ -29,18 +30,28 @@ BRIEFLY = Limits(time_limit=1.0, threads=1)  # a kernel is compiled at its first
 
 def search() -> None:
     """The last stages come first, as a job that this one helps compiles from the other end."""
-    scores, budget = _scores(20), Budget(BRIEFLY)
+    scores = _scores(20)
     problem = as_costs(scores.families)[0]
-    empty = problem.starts[1:] - 1
-    cost = float(problem.values[empty].sum())
     for stage in (
-        OrderSearch(problem, Standing(1e-6, cost, empty), budget),
-        Ascent(problem, Standing(1e-6, cost, empty)),
+        OrderSearch(problem, _no_arcs(problem), Budget(BRIEFLY)),
+        Ascent(problem, _no_arcs(problem)),
     ):
         for _ in range(6):
             stage.step()
     for method in ("auto", "cuts"):
         find_best(scores, Budget(BRIEFLY), method)
+
+
+def entropies() -> None:
+    table = _table(14, 0)
+    problem = as_costs(local_scores(table, threads=1).families)[0]
+    ascent = Ascent(problem, _no_arcs(problem), np.corrcoef(table, rowvar=False))
+    for _ in range(2 * FIRST_COLD_ROUND):
+        ascent.step()
+    orders = OrderSearch(problem, _no_arcs(problem), Budget(BRIEFLY))
+    orders.dual = ascent.latest
+    for _ in range(6):
+        orders.step()
 
 
 def discrete() -> None:
@@ -102,6 +113,11 @@ def chordal() -> None:
         learn_chordal(table, max_clique=3, method=method, threads=1)
     for prior, method in (("rooted", "exact"), ("uniform", "importance"), ("uniform", "mcmc")):
         posterior(table, model="chordal", prior=prior, method=method, samples=100, threads=1)
+
+
+def _no_arcs(problem: Families) -> Standing:
+    empty = problem.starts[1:] - 1
+    return Standing(1e-6, float(problem.values[empty].sum()), empty)
 
 
 def _scores(n: int) -> LocalScores:

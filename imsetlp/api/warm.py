@@ -12,7 +12,16 @@ from imsetlp.base.errors import ImsetlpError
 from imsetlp.base.limits import Budget
 
 # The functions of `rehearsals`, longest first.
-REHEARSALS = ("posteriors", "discrete", "search", "mixed", "gaussian", "chordal", "firmness")
+REHEARSALS = (
+    "posteriors",
+    "discrete",
+    "search",
+    "mixed",
+    "entropies",
+    "gaussian",
+    "chordal",
+    "firmness",
+)
 
 
 def warm(budget: Budget) -> None:

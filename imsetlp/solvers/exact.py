@@ -137,7 +137,7 @@ class ExactSearch:
 
     @property
     def work(self) -> float:
-        """The effort so far, in the units of `effort`. It is the same on any machine."""
+        """The effort so far, in the units of `effort`. The threads do not change it."""
         return self._first_work + sum(portfolio.work for portfolio in self._portfolios.values())
 
     @property

@@ -5,6 +5,8 @@ import pytest
 from pytest import approx
 
 import imsetlp
+from imsetlp.api import guess
+from imsetlp.solvers.exact import ExactSearch
 from tests.oracles import best_by_subsets, scores_from, subsets
 from tests.tables import linear_frame, stepped_frame
 
@@ -131,3 +133,18 @@ def test_a_gap_ends_the_search_with_a_valid_bound(options):
     best, rough = imsetlp.learn(frame, **options), imsetlp.learn(frame, gap=40, **options)
     assert rough.score - 1e-6 <= best.score <= rough.upper_bound + 1e-6
     assert rough.upper_bound - rough.score <= 40
+
+
+def test_the_local_search_beside_a_proof_ignores_seed_and_threads(monkeypatch):
+    frame, offers, offer = linear_frame(0, 24, 150, 1.0), [], ExactSearch.offer
+    alone = imsetlp.learn(frame)
+    monkeypatch.setattr(guess, "QUIET_SECONDS", 0.001)
+    monkeypatch.setattr(
+        ExactSearch, "offer", lambda search, dag: (offers[-1].append(dag), offer(search, dag))
+    )
+    for seed, threads in ((1, 1), (2, 2)):
+        offers.append([])
+        result = imsetlp.learn(frame, seed=seed, threads=threads)
+        assert (result.status, result.score) == ("optimal", approx(alone.score))
+        offers[-1].append(result.dag)
+    assert len(offers[0]) > 2 and offers[0] == offers[1]

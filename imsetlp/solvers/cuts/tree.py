@@ -1,7 +1,7 @@
 """The branch-and-cut tree, dealt out to workers one turn at a time.
 
 The number of workers follows the work done, never the number of threads, and they hear from each
-other only between turns. So the tree is the same on any machine.
+other only between turns. So the tree is the same on any number of threads.
 """
 
 import heapq
