@@ -18,6 +18,8 @@ from imsetlp.io.jkl import write_jkl
 from imsetlp.scores.families import Families
 from imsetlp.scores.local_scores import NO_PARENT, LocalScores
 from imsetlp.solvers.bounds.ascent import FIRST_COLD_ROUND, Ascent
+from imsetlp.solvers.bounds.dual import Dual
+from imsetlp.solvers.bounds.entropies import Entropies
 from imsetlp.solvers.exact import find_best
 from imsetlp.solvers.orders.search import OrderSearch
 from imsetlp.solvers.problem import Standing, as_costs
@@ -45,11 +47,14 @@ def search() -> None:
 def entropies() -> None:
     table = _table(14, 0)
     problem = as_costs(local_scores(table, threads=1).families)[0]
-    ascent = Ascent(problem, _no_arcs(problem), np.corrcoef(table, rowvar=False))
+    correlations = np.corrcoef(table, rowvar=False)
+    ascent = Ascent(problem, _no_arcs(problem), correlations)
     for _ in range(2 * FIRST_COLD_ROUND):
         ascent.step()
     orders = OrderSearch(problem, _no_arcs(problem), Budget(BRIEFLY))
-    orders.dual = ascent.latest
+    weighted = Entropies.of(correlations, 3), np.ones(1)
+    alive, none = np.ones(problem.size, bool), orders.dual
+    orders.dual = Dual.of(problem, alive, none.cuts, none.weights, 0.0, weighted)
     for _ in range(6):
         orders.step()
 
