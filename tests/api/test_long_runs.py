@@ -42,7 +42,7 @@ class StopAmongNodes:
 
     def between_turns(self, search):
         self.turns += any(not tree.at_root for tree in search.trees())
-        if self.turns == 2:
+        if self.turns == 4:  # with fewer, a run may end before it has solved one node
             self.budget.stop("interrupt")
 
     def at_end(self, search):

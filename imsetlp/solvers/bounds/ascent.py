@@ -51,6 +51,7 @@ COLD_REACH, COLD_GRAIN, COLD_SEARCHES = 10.0, 0.03, 2
 # Only every so many price all families. The others price those within this many temperatures.
 PRICING_ROUNDS, NEAR = 4, 60.0
 ENTROPY_ROUNDS = 2
+TINY = 1e-300  # at a vertex, smoothing costs nothing
 
 
 class Ascent:
@@ -129,10 +130,8 @@ class Ascent:
         if not cold:
             return max(WARMTH * gap / self.problem.n / slowing, FASTEST_COOLING * old)
         smoothing = float(np.sum(self.point * np.minimum(latest.reduced, NEAR * old)))
-        wanted = SMOOTHING_SHARE / slowing * gap
-        return old * min(
-            max(wanted / max(smoothing, wanted * COLD_COOLING), COLD_COOLING), 1 / COLD_COOLING
-        )
+        factor = SMOOTHING_SHARE / slowing * gap / max(smoothing, TINY)
+        return old * min(max(factor, COLD_COOLING), 1 / COLD_COOLING)
 
     def _sweep(self, active: Families, multipliers: Floats, room: int) -> None:
         """Balance the matroid cuts one at a time, and turn the costs into the softmax."""
