@@ -24,9 +24,9 @@ from imsetlp.solvers.problem import Standing
 
 # Doubling keeps the narrower beams together no dearer than the last one.
 FIRST_WIDTH, WIDENING = 150, 2
-# A beam with room to spare costs no more than it needs. So one of these widths is followed by a
+# A beam with room to spare costs no more than it needs. So from this width on it is followed by a
 # leap, if so many more gains like its own would close the gap.
-LEAP, LEAP_WIDTHS, NEAR = 8, (4000, 100_000), 3
+LEAP, FIRST_LEAP, NEAR = 8, 4000, 3
 # Tables of this many entries for each state of the width take about as long as the beam.
 ENTRIES_PER_STATE = 50
 # A larger table no longer fits in the caches, and its look-ups cost more than it saves.
@@ -67,8 +67,9 @@ class OrderSearch:
             standing.raise_lower(dual.bound)
             problem = self.problem.select(dual.useful(standing.target))
             size = min(LARGEST_GROUP, n, int(math.log2(width * ENTRIES_PER_STATE)))
-            needed = width * (8 * n + 200) + 2 * n * problem.size + bytes_needed(size)
-            self.out_of_room = needed > min(MOST_BYTES, self._budget.bytes_left() / 2)
+            spare = min(MOST_BYTES, self._budget.bytes_left() / 2) - bytes_needed(size)
+            widest = (spare - 2 * n * problem.size) / (8 * n + 200)
+            self.out_of_room = width > widest
             if self.out_of_room or standing.closed:
                 return
             information = Information.of(problem, dual)
@@ -80,7 +81,7 @@ class OrderSearch:
             near = standing.cost - standing.lower < NEAR * (
                 standing.lower - max(before, dual.bound)
             )
-            leaps = near and LEAP_WIDTHS[0] <= width <= LEAP_WIDTHS[1]
+            leaps = near and FIRST_LEAP <= width <= widest / LEAP
             width *= LEAP if leaps else WIDENING
 
     def _beam(
