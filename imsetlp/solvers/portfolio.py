@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from imsetlp.solvers.cuts.tree import Tree
 
 # Rounds of ascent after which its multipliers are good enough to start the other searches.
-ORDERS_START, CUTS_START = 9, {"auto": 48, "cuts": 16}
+ORDERS_START, CUTS_START = 9, {"auto": 32, "cuts": 16}
 # (least, extra): a search's share is its least, plus the extra for each whole gap that it closes.
 POLISHING_SHARE, ASCENT_SHARE, TREE_SHARE = 0.2, (0.3, 2.0), (1.0, 6.0)
 MOST_ASCENT_SHARE = 1.0

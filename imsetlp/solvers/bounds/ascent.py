@@ -45,6 +45,8 @@ ROUNDS_FOR_PACE = 12
 KINDS = (CLUSTER, RANK_2, RANK_2, CLUSTER, RANK_2, RANK_3, RANK_2, FANO)
 # Cold rounds begin after this many, unless the Hessian or the rows would be too large.
 FIRST_COLD_ROUND, MOST_ROWS, MOST_ENTRIES = 14, 1500, 2e7
+# They also wait until so many rounds of sweeps leave this share of the gap.
+SLOW_ROUNDS, SLOW = 4, 0.7
 # They move the temperature by at most this factor, until smoothing costs this share of the gap.
 COLD_COOLING, SMOOTHING_SHARE = 0.85, 0.25
 COLD_REACH, COLD_GRAIN, COLD_SEARCHES = 10.0, 0.03, 2
@@ -70,7 +72,7 @@ class Ascent:
         self._cuts, self._entropies = self.best.cuts, self.best.entropies
         self._leaves_at, self._near = np.zeros(problem.size), np.ones(problem.size, bool)
         self._separator, self._random = Separator(correlations), np.random.default_rng(0)
-        self._newton = Newton()
+        self._newton, self._slowed = Newton(), False
         self._temperature = self._work = 0.0
 
     @property
@@ -100,7 +102,8 @@ class Ascent:
         """Balance the cuts in hand, price the families, and look for more cuts."""
         problem, latest, rounds = self.problem, self.latest, len(self.bounds)
         cuts, entropies = self._cuts, self._entropies
-        cold = rounds >= FIRST_COLD_ROUND and len(cuts) <= MOST_ROWS and bool(self.point.any())
+        self._slowed = self._slowed or (rounds >= FIRST_COLD_ROUND and self._is_slow())
+        cold = self._slowed and len(cuts) <= MOST_ROWS and bool(self.point.any())
         temperature = self._temperature = self._next_temperature(cold)
         scaled = latest.reduced / temperature
         self._leaves_at[scaled < (COLD_REACH if cold else REACH)] = rounds + min(
@@ -121,6 +124,10 @@ class Ascent:
         self.point[taking_part] = active.values
         self._price(temperature * multipliers, not cold or rounds % PRICING_ROUNDS == 0)
         self._separate(active, cold)
+
+    def _is_slow(self) -> bool:
+        cost = self.standing.cost
+        return cost - self.bounds[-1] >= SLOW * (cost - self.bounds[-1 - SLOW_ROUNDS])
 
     def _next_temperature(self, cold: bool) -> float:
         cost, latest, old = self.standing.cost, self.latest, self._temperature
