@@ -126,8 +126,8 @@ class Ascent:
         self._separate(active, cold)
 
     def _is_slow(self) -> bool:
-        cost = self.standing.cost
-        return cost - self.bounds[-1] >= SLOW * (cost - self.bounds[-1 - SLOW_ROUNDS])
+        cost, recent = self.standing.cost, self.bounds[-1 - SLOW_ROUNDS :]
+        return cost - recent[-1] >= SLOW * (cost - recent[0])
 
     def _next_temperature(self, cold: bool) -> float:
         cost, latest, old = self.standing.cost, self.latest, self._temperature
