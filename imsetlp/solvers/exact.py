@@ -153,9 +153,12 @@ class ExactSearch:
 
     def offer(self, dag: Dag) -> None:
         """Try the order of a network from elsewhere, whose families need not be listed."""
+        position = {name: place for place, name in enumerate(dag.topological_order())}
+        places = np.array([position[name] for name in self._scores.variables])
         for part, standing in zip(self.parts, self._standings, strict=True):
             if not standing.closed:
-                standing.offer(*best_for_order(part, _order_within(part, self._scores, dag)))
+                order = np.argsort(places[_members(part, self._scores)])
+                standing.offer(*best_for_order(part, order))
 
     def borrow(self, duals: Duals) -> None:
         """Start each part from the cuts and weights that served the same variables before."""
@@ -229,11 +232,6 @@ def _begin(part: Families, standing: Standing, method: str) -> None:
         standing.raise_lower(standing.cost)
     elif (order := greedy_order(part)) is not None:
         standing.offer(*best_for_order(part, order))
-
-
-def _order_within(part: Families, scores: LocalScores, dag: Dag) -> Ints:
-    position = {name: place for place, name in enumerate(dag.topological_order())}
-    return np.argsort([position[scores.variables[member]] for member in _members(part, scores)])
 
 
 def _correlations(part: Families, scores: LocalScores, options: Options) -> Floats | None:

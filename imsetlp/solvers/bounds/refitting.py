@@ -52,4 +52,4 @@ def _standardised(covariances: np.ndarray) -> Floats:
     deviations = np.sqrt(np.diagonal(covariances))
     matrix = (covariances + covariances.T) / np.outer(2 * deviations, deviations)
     np.fill_diagonal(matrix, 1.0)
-    return np.asarray((matrix + matrix.T) / 2)
+    return np.asarray(matrix)

@@ -24,7 +24,7 @@ INCUMBENT_WEIGHT = 1e-3
 # Those heats fall with the gap, and soon cannot leave a deep valley. So after this much work, every
 # other run is a series of short ones, which start from these shares of the cost per variable.
 SERIES_START, SERIES_SWEEPS, SERIES_HEATS = 5e4, 20, (0.05, 0.15, 0.05, 0.5)
-SERIES_EVERY, SERIES_REACH = 2, 0.4
+SERIES_REACH = 0.4
 
 
 class Polisher:
@@ -43,10 +43,9 @@ class Polisher:
 
     def step(self) -> None:
         problem, standing = self.problem, self.standing
-        in_series = self.work > SERIES_START and self._runs % SERIES_EVERY > 0
-        guide = (
-            self.point.copy() if self._runs % 2 == 0 and not in_series else np.zeros(problem.size)
-        )
+        guided = self._runs % 2 == 0
+        in_series = not guided and self.work > SERIES_START
+        guide = self.point.copy() if guided else np.zeros(problem.size)
         guide[standing.choice] += INCUMBENT_WEIGHT
         gap, mean_cost = standing.cost - self.dual.bound, standing.cost / problem.n
         reach = gap * min(REACH / problem.n, 1.0)

@@ -112,9 +112,9 @@ class OrderSearch:
 
     def _refunds(self, information: Information, layer: Layer) -> Generator[None, None, Floats]:
         refunds = np.zeros(len(layer.spent))
-        for first in range(
-            0, len(refunds) if information.weights.size else 0, DETERMINANTS_PER_STEP
-        ):
+        if not information.weights.size:
+            return refunds
+        for first in range(0, len(refunds), DETERMINANTS_PER_STEP):
             span = slice(first, first + DETERMINANTS_PER_STEP)
             refunds[span] = information.refunds(layer.left[span])
             self.work += information.work(layer.left[span])
