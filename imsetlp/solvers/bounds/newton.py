@@ -16,7 +16,7 @@ from imsetlp.native.kernels import kernel
 from imsetlp.scores.families import Families
 from imsetlp.solvers import effort
 from imsetlp.solvers.bounds.entropies import Entropies
-from imsetlp.solvers.bounds.polymatroids import KIND, Cuts, cut_limits, rank_tables
+from imsetlp.solvers.bounds.polymatroids import KIND, Cuts, cut_limits, rank_gain, rank_tables
 
 Singles = NDArray[np.float32]
 
@@ -97,10 +97,8 @@ def _fill(active: Families, cuts: Cuts, ranks: Ints, dense: Floats, blocks: Bloc
             row, at = blocks.rows[blocks.starts[v] + column], blocks.places[v] + column
             for family in range(starts[v], starts[v + 1]):
                 if row < len(cuts):
-                    kind, own, held = cuts[row, KIND], cuts[row, v], 0
-                    for slot in range(parents.shape[1]):
-                        held |= cuts[row, parents[np.uint64(family), slot]]
-                    gain = ranks[kind, np.uint64(held | own)] - ranks[kind, np.uint64(held)]
+                    kind, own = cuts[row, KIND], cuts[row, v]
+                    gain = rank_gain(cuts, row, ranks, own, parents, family)
                     blocks.entries[np.uint64(at)] = ranks[kind, own] - gain
                 else:
                     blocks.entries[np.uint64(at)] = dense[row - len(cuts), family]

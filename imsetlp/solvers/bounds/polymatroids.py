@@ -106,6 +106,16 @@ def charged_costs(problem: Families, alive: Bools, cuts: Cuts, duals: Floats) ->
     return charged
 
 
+@kernel(inline="always")
+def rank_gain(cuts: Cuts, row: int, ranks: Ints, own: int, parents: Ints, family: int) -> int:
+    """Return the rank that a child's `own` element adds to those of a family's parents."""
+    kind, held = cuts[row, KIND], 0
+    for slot in range(parents.shape[1]):
+        held |= cuts[row, parents[np.uint64(family), slot]]
+    gain: int = ranks[kind, np.uint64(held | own)] - ranks[kind, np.uint64(held)]
+    return gain
+
+
 @kernel
 def _fill_limits(cuts: Cuts, shifted: Bools, ranks: Ints, limits: Floats) -> None:
     for row in range(len(cuts)):
@@ -133,11 +143,8 @@ def _fill_rows(
         for column in range(len(children)):
             own = cuts[row, children[column]]
             if own:
-                held = 0
-                for slot in range(parents.shape[1]):
-                    held |= cuts[row, parents[column, slot]]
-                value = ranks[kind, held] - ranks[kind, held | own]
-                value += 0 if shifted[row] else ranks[kind, own]
+                value = 0 if shifted[row] else ranks[kind, own]
+                value -= rank_gain(cuts, row, ranks, own, parents, column)
                 if value:
                     rows[count], columns[count], values[count] = row, column, value
                     count += 1
@@ -168,8 +175,6 @@ def _charge(
                 kind, dual = cuts[row, KIND], duals[row]
                 alone = ranks[kind, own]
                 for index in range(count):
-                    at, held = np.uint64(living[index]), 0
-                    for slot in range(parents.shape[1]):
-                        held |= cuts[row, parents[at, slot]]
-                    gain = ranks[kind, np.uint64(held | own)] - ranks[kind, np.uint64(held)]
+                    at = np.uint64(living[index])
+                    gain = rank_gain(cuts, row, ranks, own, parents, living[index])
                     charged[at] += dual * (alone - gain)
